@@ -1,12 +1,30 @@
 //! The `rivet` command.
 
+mod cli;
+mod commands;
+mod exit;
+mod failure;
+mod options;
+mod output;
+
+use std::process::ExitCode;
+
 use clap::Parser;
 
-/// Configuration management for Linux fleets.
-#[derive(Parser)]
-#[command(name = "rivet", version, arg_required_else_help = true)]
-struct Cli {}
+use crate::exit::Exit;
 
-fn main() {
-    Cli::parse();
+// A compile and a run make many small, short-lived allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let exit = match cli::Cli::try_parse() {
+        Ok(cli) => cli.run().unwrap_or_else(|error| failure::report(&error)),
+        Err(error) => {
+            // With the stream gone there is nobody left to tell.
+            let _ = error.print();
+            if error.use_stderr() { Exit::Usage } else { Exit::Success }
+        }
+    };
+    exit.into()
 }

@@ -1,0 +1,30 @@
+//! The command line: which commands exist, and which module runs each.
+
+use clap::{Parser, Subcommand};
+
+use crate::commands;
+use crate::exit::Exit;
+
+/// Configuration management for Linux fleets.
+#[derive(Parser)]
+#[command(name = "rivet", version, arg_required_else_help = true, max_term_width = 100)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show what this host says of itself
+    Facts(commands::facts::Args),
+}
+
+impl Cli {
+    /// Runs the chosen command. One that needs an async runtime or TLS sets them up itself, so
+    /// that the others start at once.
+    pub(crate) fn run(self) -> anyhow::Result<Exit> {
+        match self.command {
+            Command::Facts(args) => commands::facts::run(args),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! A module for each command, with its `Args` and its `run`.
+
+pub(crate) mod facts;

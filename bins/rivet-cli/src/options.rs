@@ -1,0 +1,49 @@
+//! Options that the commands which compile a site have in common.
+
+use std::path::PathBuf;
+
+use rivet_agent::facts::{self, Facts};
+
+/// Where the facts come from.
+#[derive(clap::Args)]
+pub(crate) struct FactsOptions {
+    /// A JSON file that stands for the host's facts, in place of gathering them here
+    #[arg(long, value_name = "FILE")]
+    pub(crate) facts: Option<PathBuf>,
+
+    /// The folder of custom facts [default: /etc/rivet/facts.d, if it exists]
+    #[arg(long, value_name = "DIR", conflicts_with = "facts")]
+    pub(crate) facts_dir: Option<PathBuf>,
+}
+
+impl FactsOptions {
+    /// Reads or gathers the facts.
+    pub(crate) fn load(&self) -> anyhow::Result<Facts> {
+        Ok(match &self.facts {
+            Some(file) => facts::from_file(file)?,
+            None => facts::gather(self.facts_dir.as_deref())?,
+        })
+    }
+}
+
+/// What a local compile takes besides the site.
+#[derive(clap::Args)]
+pub(crate) struct SiteOptions {
+    #[command(flatten)]
+    pub(crate) facts: FactsOptions,
+
+    /// The environment's name, as the site sees it
+    #[arg(long, value_name = "NAME", default_value = "production")]
+    pub(crate) environment: String,
+
+    /// A value for a variable of the root module; may be repeated
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment)]
+    pub(crate) variables: Vec<(String, String)>,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+        _ => Err("expected NAME=VALUE"),
+    }
+}

@@ -1,0 +1,53 @@
+//! The two streams: data goes to stdout and all else to stderr, in colour only on a terminal.
+//!
+//! A reader that has gone (`rivet apply | head`) is no error, and never cuts a run short.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::Context;
+use serde::Serialize;
+
+/// The colours of the whole command.
+pub(crate) mod style {
+    use anstyle::{AnsiColor, Style};
+
+    pub(crate) const ERROR: Style = AnsiColor::Red.on_default().bold();
+    pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+    pub(crate) const HELP: Style = AnsiColor::Cyan.on_default().bold();
+}
+
+/// Writes a line, or several, for a person to stdout. Styles are dropped unless it is a terminal.
+pub(crate) fn print(text: impl Display) -> anyhow::Result<()> {
+    write_out(anstream::stdout().lock(), format!("{text}\n").as_bytes())
+}
+
+/// Writes one JSON document to stdout.
+pub(crate) fn json(value: &impl Serialize) -> anyhow::Result<()> {
+    let mut bytes = serde_json::to_vec_pretty(value)?;
+    bytes.push(b'\n');
+    raw(&bytes)
+}
+
+/// Writes bytes to stdout exactly as they are.
+pub(crate) fn raw(bytes: &[u8]) -> anyhow::Result<()> {
+    write_out(io::stdout().lock(), bytes)
+}
+
+/// Writes a line that is not data to stderr.
+pub(crate) fn status(text: impl Display) {
+    // There is nowhere to report that stderr failed.
+    let _ = anstream::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
+/// Writes a warning to stderr.
+pub(crate) fn warn(text: impl Display) {
+    status(format_args!("{0}warning:{0:#} {text}", style::WARNING));
+}
+
+fn write_out(mut stdout: impl Write, bytes: &[u8]) -> anyhow::Result<()> {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
