@@ -1,0 +1,47 @@
+//! Parses HCL, and says what is wrong with it in an author's terms.
+
+mod explain;
+
+use std::sync::Arc;
+
+use hcl_edit::expr::Expression;
+use hcl_edit::parser;
+use hcl_edit::structure::Body;
+use hcl_edit::template::Template;
+
+use crate::{Diagnostic, Source};
+
+/// The largest HCL text that is parsed. A syntax tree takes about 70 times its text's memory.
+pub const MAX_SOURCE_BYTES: usize = 4 << 20;
+
+/// Parses a file of attributes and blocks.
+pub fn parse_hcl(source: &Arc<Source>) -> Result<Body, Diagnostic> {
+    parse(source, parser::parse_body)
+}
+
+/// Parses one expression.
+pub fn parse_expression(source: &Arc<Source>) -> Result<Expression, Diagnostic> {
+    parse(source, parser::parse_expr)
+}
+
+/// Parses a template file.
+pub fn parse_template(source: &Arc<Source>) -> Result<Template, Diagnostic> {
+    parse(source, parser::parse_template)
+}
+
+fn parse<T>(
+    source: &Arc<Source>,
+    parser: fn(&str) -> Result<T, parser::Error>,
+) -> Result<T, Diagnostic> {
+    if source.text().len() > MAX_SOURCE_BYTES {
+        let message = format!(
+            "`{}` is over the limit of {} MiB for HCL and templates",
+            source.name(),
+            MAX_SOURCE_BYTES >> 20
+        );
+        return Err(
+            Diagnostic::error("file-too-large", message).help("split it into several files")
+        );
+    }
+    parser(source.text()).map_err(|error| explain::parse_error(source, &error))
+}

@@ -1,0 +1,3 @@
+//! Tests of `rivet-diagnostic` through its public API.
+
+mod rendering;
