@@ -1,0 +1,28 @@
+//! Rivet's development tasks, run as `cargo xtask TASK`.
+
+mod ci;
+mod needs;
+mod process;
+mod test;
+mod workspace;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Rivet's development tasks")]
+enum Task {
+    /// Build the binaries and run the tests
+    Test(test::Options),
+    /// Check formatting, lints, dependencies and scripts
+    Ci(ci::Options),
+    /// Install what `test --full` needs, and print its environment for a shell to `eval`
+    Env(test::Samples),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Test(options) => test::run(&options),
+        Task::Ci(options) => ci::run(&options),
+        Task::Env(samples) => test::print_environment(&samples),
+    }
+}
