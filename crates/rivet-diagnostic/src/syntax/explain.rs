@@ -39,7 +39,7 @@ pub(super) fn parse_error(source: &Arc<Source>, error: &Error) -> Diagnostic {
     }
     if said.contains("escape sequence") || said.contains("hex code") {
         return Diagnostic::error("syntax", "this is not an escape sequence")
-            .at(source.span(before.rfind('\\').unwrap_or(at)..at + 1))
+            .at(source.span(before.rfind('\\').map_or(at..at + 1, |start| start..start + 2)))
             .note(r#"the escapes are \n, \r, \t, \", \\, \uNNNN and \UNNNNNNNN"#)
             .help(r"write a backslash as `\\`, or use a heredoc, which has no escapes");
     }
@@ -84,6 +84,8 @@ pub(super) fn parse_error(source: &Arc<Source>, error: &Error) -> Diagnostic {
     } else if said == "expected `]`" || said.starts_with("expected `)`") {
         let what = if said == "expected `]`" { "`,` or `]`" } else { "`,` or `)`" };
         (what, "separate items with commas, even when each has its own line")
+    } else if said == "expected `{`" {
+        ("`{`", "open a block on the line of its name, or write an attribute as `name = value`")
     } else if let Some(what) = said.strip_prefix("expected ") {
         (what, "check this line and the end of the one before it")
     } else if line.is_empty() {
@@ -91,6 +93,10 @@ pub(super) fn parse_error(source: &Arc<Source>, error: &Error) -> Diagnostic {
     } else {
         ("the end of the expression", "check for a missing operator, comma or quote")
     };
+    let interpolating = line.rfind("${").is_some_and(|start| !line[start..].contains('}'));
+    if interpolating {
+        return expected(what).help("`${` starts an expression; for the text `${`, write `$${`");
+    }
     expected(what).help(habit(line, rest).unwrap_or(help))
 }
 

@@ -1,6 +1,7 @@
 //! Parses HCL, and says what is wrong with it in an author's terms.
 
 mod explain;
+mod tokens;
 
 use std::sync::Arc;
 
@@ -11,26 +12,29 @@ use hcl_edit::template::Template;
 
 use crate::{Diagnostic, Source};
 
+pub use tokens::{Token, TokenKind, tokenize};
+
 /// The largest HCL text that is parsed. A syntax tree takes about 70 times its text's memory.
 pub const MAX_SOURCE_BYTES: usize = 4 << 20;
 
 /// Parses a file of attributes and blocks.
 pub fn parse_hcl(source: &Arc<Source>) -> Result<Body, Diagnostic> {
-    parse(source, parser::parse_body)
+    parse(source, tokenize, parser::parse_body)
 }
 
 /// Parses one expression.
 pub fn parse_expression(source: &Arc<Source>) -> Result<Expression, Diagnostic> {
-    parse(source, parser::parse_expr)
+    parse(source, tokenize, parser::parse_expr)
 }
 
 /// Parses a template file.
 pub fn parse_template(source: &Arc<Source>) -> Result<Template, Diagnostic> {
-    parse(source, parser::parse_template)
+    parse(source, tokens::check_template, parser::parse_template)
 }
 
-fn parse<T>(
+fn parse<T, U>(
     source: &Arc<Source>,
+    match_delimiters: fn(&Arc<Source>) -> Result<U, Diagnostic>,
     parser: fn(&str) -> Result<T, parser::Error>,
 ) -> Result<T, Diagnostic> {
     if source.text().len() > MAX_SOURCE_BYTES {
@@ -43,5 +47,6 @@ fn parse<T>(
             Diagnostic::error("file-too-large", message).help("split it into several files")
         );
     }
+    match_delimiters(source)?;
     parser(source.text()).map_err(|error| explain::parse_error(source, &error))
 }

@@ -1,3 +1,4 @@
 //! Tests of `rivet-diagnostic` through its public API.
 
 mod rendering;
+mod syntax;
