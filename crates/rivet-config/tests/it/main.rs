@@ -1,0 +1,4 @@
+//! The configuration reader, through its public API.
+
+mod files;
+mod syntax;
