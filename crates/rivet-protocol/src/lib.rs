@@ -1,0 +1,31 @@
+//! What crosses the wire between a host and the compile service.
+//!
+//! These types are plain data. Requests refuse unknown fields, so that a host cannot believe it
+//! has set something that the service ignored; answers accept them, so that the service can grow.
+
+mod assets;
+mod compile;
+mod error;
+mod secret;
+
+pub use assets::{AssetLocation, AssetLocations, RefreshRequest, RefreshResponse};
+pub use compile::{CatalogAnswer, CompileRequest, CompileResponse, Delivery, UnchangedAnswer};
+pub use error::{ErrorBody, ErrorCode, ErrorDetail};
+pub use secret::{SignedUrl, Ticket, Token};
+
+/// `POST` a [`CompileRequest`] here for a [`CompileResponse`].
+pub const COMPILE_PATH: &str = "/v1/compile";
+/// `POST` a [`RefreshRequest`] here for a [`RefreshResponse`].
+pub const REFRESH_PATH: &str = "/v1/assets/refresh";
+/// `GET` an asset at this path followed by its digest, with the ticket in [`TICKET_HEADER`].
+pub const ASSETS_PATH: &str = "/v1/assets/";
+
+/// Carries the [`Ticket`] of an asset download. A header keeps it out of proxies' access logs.
+pub const TICKET_HEADER: &str = "rivet-ticket";
+/// On every answer: the id under which the service logged the request.
+pub const REQUEST_ID_HEADER: &str = "rivet-request-id";
+
+/// The path at which the service delivers the asset with this digest.
+pub fn asset_path(digest: &rivet_catalog::Digest) -> String {
+    format!("{ASSETS_PATH}{digest}")
+}
