@@ -1,0 +1,18 @@
+//! Working fakes that Rivet's tests share. Everything here stays on loopback and in temporary
+//! folders, and panics when it cannot do its job, since only tests call it.
+
+mod binary;
+mod ca;
+mod clock;
+mod folder;
+mod gcp;
+mod issuer;
+mod loopback;
+
+pub use binary::binary;
+pub use ca::{CertificateBuilder, TestCa, TestCertificate};
+pub use clock::{DAY, HOUR, MINUTE, TestClock};
+pub use folder::TestFolder;
+pub use gcp::{GcpInstance, GcpMetadataServer};
+pub use issuer::{TestIssuer, TokenBuilder};
+pub use loopback::{LoopbackServer, Request, Response, respond};
