@@ -1,0 +1,28 @@
+//! Every check of a host's credential.
+//!
+//! An [`Authenticator`] is built from the server's `authentication` blocks, and turns a request's
+//! [`Credentials`] into a [`VerifiedIdentity`] or a [`Rejection`]. No other crate can make a
+//! `VerifiedIdentity`, and nothing that a host merely reports is an input to one.
+//!
+//! The time is always an argument. The only I/O after start-up is the fetching of issuers' keys.
+
+mod authenticator;
+mod config;
+mod gcp;
+mod identity;
+pub mod jwt;
+mod matcher;
+mod mtls;
+mod oidc;
+mod rejection;
+mod tls;
+pub mod x509;
+
+pub use authenticator::{Authenticator, Credentials};
+pub use config::{AuthenticationConfig, GcpConfig, MtlsConfig, OidcConfig};
+pub use identity::{Claims, Mechanism, NODE_URI_PREFIX, NodeId, Principal, VerifiedIdentity};
+pub use matcher::{ClaimPath, ClaimsMatcher, InvalidPattern, Requirement, Scalar};
+pub use rejection::{Rejection, RejectionKind};
+pub use rustls::pki_types::UnixTime;
+pub use tls::PeerCertificates;
+pub use x509::Expiry;
