@@ -1,0 +1,126 @@
+//! The one place where sensitive values are kept out of outcomes and progress, and where text
+//! from a host is made harmless to a terminal.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use foldhash::HashSet;
+use rivet_catalog::{Data, Resource};
+
+use crate::host::Host;
+use crate::text::{one_line, printable};
+use crate::{Difference, Outcome};
+
+const HIDDEN: &str = "(sensitive)";
+
+/// Hiding a shorter line wherever it occurs would garble output, and protect nothing.
+const SHORTEST_SECRET: usize = 4;
+
+/// The most differences that one outcome lists.
+const MAX_CHANGES: usize = 1000;
+
+/// What is sensitive in a catalog.
+pub(crate) struct Redactor {
+    /// Every line of every sensitive value, longest first.
+    secrets: Vec<String>,
+    /// The files that sensitive resources write to. No resource's diff may show them.
+    files: HashSet<PathBuf>,
+}
+
+impl Redactor {
+    pub(crate) fn of(host: &Host<'_>) -> Rc<Self> {
+        host.memory(|| Self::new(host))
+    }
+
+    fn new(host: &Host<'_>) -> Self {
+        let (mut secrets, mut files) = (Vec::new(), HashSet::default());
+        for resource in host.catalog().resources().iter().filter(|it| it.is_sensitive()) {
+            for (position, value) in resource.attributes.iter() {
+                if resource.attributes.is_sensitive(position) {
+                    collect_lines(value, &mut secrets);
+                }
+            }
+            if let Some(path) = resource.attributes.named("path").and_then(Data::as_str) {
+                files.extend([path.into(), host.real_path(path.as_ref())]);
+            }
+        }
+        secrets.sort_unstable_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        secrets.dedup();
+        Self { secrets, files }
+    }
+
+    /// A line of progress as it may be shown, if it may.
+    pub(crate) fn progress(&self, resource: &Resource, message: &str) -> Option<String> {
+        (!resource.is_sensitive()).then(|| one_line(&self.scrub(message.trim())).into_owned())
+    }
+
+    pub(super) fn outcome(&self, host: &Host<'_>, index: usize, outcome: &mut Outcome) {
+        let resource = &host.catalog().resources()[index];
+        if outcome.changes.len() > MAX_CHANGES {
+            let more = outcome.changes.drain(MAX_CHANGES..).count();
+            outcome.notes.push(format!("{more} more changes are not listed"));
+        }
+        let subject = outcome.subject.as_deref();
+        for change in &mut outcome.changes {
+            let is_content = change.attribute == "content";
+            let path = change.path.as_deref().or(subject);
+            if resource.is_sensitive_attribute(&change.attribute)
+                || (is_content && (resource.is_sensitive() || self.is_sensitive_file(host, path)))
+            {
+                *change = Difference {
+                    path: change.path.take(),
+                    ..Difference::set(&change.attribute, HIDDEN)
+                };
+            }
+            let values = [&mut change.path, &mut change.from, &mut change.to];
+            values.into_iter().flatten().for_each(|value| replace(value, one_line));
+        }
+        outcome.notes.iter_mut().for_each(|note| replace(note, one_line));
+
+        let Some(error) = &mut outcome.error else { return };
+        replace(&mut error.message, printable);
+        // A command can print a secret in any encoding, so what it printed goes whole.
+        let tainted = resource.is_sensitive() && !error.public;
+        for text in [&mut error.command, &mut error.output].into_iter().flatten() {
+            *text = if tainted { HIDDEN.into() } else { printable(&self.scrub(text)).into_owned() };
+        }
+    }
+
+    fn is_sensitive_file(&self, host: &Host<'_>, path: Option<&str>) -> bool {
+        let Some(path) = path.map(Path::new).filter(|_| !self.files.is_empty()) else {
+            return false;
+        };
+        self.files.contains(path)
+            || (path.is_absolute() && self.files.contains(&host.real_path(path)))
+    }
+
+    /// Hides what a command quotes of other resources' secrets, such as a line of a file.
+    fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        let mut text = Cow::from(text);
+        for secret in &self.secrets {
+            if text.contains(secret) {
+                text = text.replace(secret, HIDDEN).into();
+            }
+        }
+        text
+    }
+}
+
+fn replace(text: &mut String, clean: fn(&str) -> Cow<'_, str>) {
+    if let Cow::Owned(cleaned) = clean(text) {
+        *text = cleaned;
+    }
+}
+
+fn collect_lines(value: &Data, secrets: &mut Vec<String>) {
+    match value {
+        Data::Text(text) => {
+            let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET);
+            secrets.extend(lines.map(str::to_owned));
+        }
+        Data::List(items) => items.iter().for_each(|item| collect_lines(item, secrets)),
+        Data::Map(map) => map.values().for_each(|item| collect_lines(item, secrets)),
+        _ => {}
+    }
+}

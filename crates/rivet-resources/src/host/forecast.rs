@@ -1,0 +1,161 @@
+//! What a dry run has passed over so far, so that later resources see the host as they would in a
+//! real run.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::look::{Body, Found};
+use super::walk::{MAX_LINKS, split};
+use super::write::DIRECTORY_MODE;
+use super::{Access, Content, Host, Kind, Meta};
+use crate::failure::{Doing, Result};
+
+/// The changes that would have been made by now.
+#[derive(Default)]
+pub(crate) struct Forecast {
+    paths: HashMap<PathBuf, Foreseen>,
+    /// The position of the latest resource that would change anything.
+    pub(crate) any: Option<usize>,
+    /// That of the latest one whose effects cannot be foreseen, as with a package.
+    pub(crate) opaque: Option<usize>,
+}
+
+enum Foreseen {
+    Removed,
+    File(Meta, Rc<Content<'static>>),
+    /// A new directory, which holds nothing from the disk.
+    Directory(Meta),
+    Link(Meta, PathBuf),
+    /// What is on disk, with another owner or mode.
+    Access(Access),
+}
+
+impl Forecast {
+    pub(super) fn is_empty(&self) -> bool {
+        self.paths.is_empty()
+    }
+
+    /// Whether a directory above `path` would be closed to others.
+    pub(super) fn closes(&self, path: &Path) -> bool {
+        path.ancestors().skip(1).any(|above| match self.paths.get(above) {
+            Some(Foreseen::Directory(Meta { mode, .. }))
+            | Some(Foreseen::Access(Access { mode: Some(mode), .. })) => mode & 0o001 == 0,
+            _ => false,
+        })
+    }
+
+    /// Whether something would be at `path`, if that is not for the disk to say.
+    pub(super) fn exists(&self, path: &Path) -> Option<bool> {
+        path.ancestors().find_map(|above| match self.paths.get(above)? {
+            Foreseen::Access(_) => None,
+            Foreseen::Removed => Some(false),
+            Foreseen::Link(..) if above != path => None,
+            _ => Some(above == path),
+        })
+    }
+}
+
+impl Host<'_> {
+    pub(super) fn look_ahead(&self, path: &Path, expected: Kind) -> Result<Option<Found>> {
+        let mut path = path.to_owned();
+        for _ in 0..MAX_LINKS {
+            let nearest = path.ancestors().find_map(|above| {
+                let foreseen = self.forecast.paths.get(above)?;
+                (above == path || !matches!(foreseen, Foreseen::Access(_)))
+                    .then_some((above, foreseen))
+            });
+            let Some((above, foreseen)) = nearest else {
+                return self.look_on_disk(&path, expected);
+            };
+            let (meta, body) = match foreseen {
+                Foreseen::Link(_, target) if above != path => {
+                    let rest = path.strip_prefix(above).expect("it is an ancestor");
+                    path = normalize(&split(above).0.join(target).join(rest));
+                    continue;
+                }
+                _ if above != path => return Ok(None),
+                Foreseen::Removed => return Ok(None),
+                Foreseen::Access(access) => {
+                    let found = self.look_on_disk(&path, expected)?;
+                    return Ok(found.map(|found| Found { meta: access.onto(found.meta), ..found }));
+                }
+                Foreseen::File(meta, content) => (*meta, Body::Foreseen(content.clone())),
+                Foreseen::Directory(meta) => (*meta, Body::Unread),
+                Foreseen::Link(meta, target) => (*meta, Body::Target(target.clone())),
+            };
+            return Ok(Some(Found { meta, body, exposed: false }));
+        }
+        Err(rustix::io::Errno::LOOP).doing("follow", &path)
+    }
+
+    /// Records a file that would be written.
+    pub(crate) fn foresee_file(&mut self, path: &Path, access: Access, content: &Content<'_>) {
+        let asset_size = || Some(self.open_asset(&content.digest()).ok()?.metadata().ok()?.len());
+        let size = content.size().or_else(asset_size).unwrap_or_default();
+        let meta = Meta { size, ..self.foresee_parents(path, Kind::File, access) };
+        let file = Foreseen::File(meta, Rc::new(content.to_owned()));
+        self.forecast.paths.insert(path.to_owned(), file);
+    }
+
+    /// Records a directory that would be made.
+    pub(crate) fn foresee_directory(&mut self, path: &Path, access: Access) {
+        let meta = self.foresee_parents(path, Kind::Directory, access);
+        self.forecast.paths.insert(path.to_owned(), Foreseen::Directory(meta));
+    }
+
+    /// Records a link that would be made.
+    pub(crate) fn foresee_link(&mut self, path: &Path, access: Access, target: &Path) {
+        let meta = self.foresee_parents(path, Kind::Link, access);
+        self.forecast.paths.insert(path.to_owned(), Foreseen::Link(meta, target.to_owned()));
+    }
+
+    /// Records an owner or mode that would be set.
+    pub(crate) fn foresee_access(&mut self, path: &Path, access: Access) {
+        match self.forecast.paths.get_mut(path) {
+            Some(Foreseen::File(meta, _) | Foreseen::Directory(meta) | Foreseen::Link(meta, _)) => {
+                *meta = access.onto(*meta);
+            }
+            _ => drop(self.forecast.paths.insert(path.to_owned(), Foreseen::Access(access))),
+        }
+    }
+
+    /// Records an object that would be removed.
+    pub(crate) fn foresee_removal(&mut self, path: &Path) {
+        self.forecast.paths.insert(path.to_owned(), Foreseen::Removed);
+    }
+
+    /// Records the parents that a new object needs, and gives the status that it would have.
+    fn foresee_parents(&mut self, path: &Path, kind: Kind, access: Access) -> Meta {
+        let parent = split(path).0;
+        if matches!(self.look(parent, Kind::Directory), Ok(None)) {
+            self.foresee_directory(parent, Access::default());
+        }
+        let parent = self.look(parent, Kind::Directory).ok().flatten().map(|found| found.meta);
+        let setgid = parent.filter(|parent| parent.mode & 0o2000 != 0);
+        access.onto(Meta {
+            kind,
+            uid: self.uid,
+            gid: setgid.map_or(self.gid, |parent| parent.gid),
+            mode: DIRECTORY_MODE | setgid.map_or(0, |_| 0o2000),
+            size: 0,
+            links: 1,
+            id: (0, 0),
+            changed: (0, 0),
+        })
+    }
+}
+
+/// Resolves `.` and `..` in an absolute path by name.
+fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        if component == std::path::Component::ParentDir {
+            normal.pop();
+        } else {
+            normal.push(component);
+        }
+    }
+    normal
+}
