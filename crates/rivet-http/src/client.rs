@@ -1,12 +1,14 @@
 //! The client and its settings.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::Method;
 use http_body_util::Full;
 use hyper_util::client::legacy;
+use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 use crate::connector::Connector;
@@ -36,6 +38,7 @@ impl Client {
             identity: None,
             allow_http: false,
             http2: false,
+            proxy: None,
             connect_timeout: Duration::from_secs(10),
             idle_timeout: Duration::from_secs(30),
         }
@@ -71,6 +74,7 @@ pub struct ClientBuilder {
     identity: Option<(Vec<u8>, Vec<u8>)>,
     allow_http: bool,
     http2: bool,
+    proxy: Option<Arc<Matcher>>,
     connect_timeout: Duration,
     idle_timeout: Duration,
 }
@@ -101,6 +105,19 @@ impl ClientBuilder {
         self
     }
 
+    /// Tunnels HTTPS through the `http://` proxy that `HTTPS_PROXY` or `ALL_PROXY` names, except
+    /// to the hosts in `NO_PROXY`. Plain HTTP, which metadata services speak, always goes direct.
+    pub fn proxy_from_environment(mut self) -> Self {
+        self.proxy = Some(Arc::new(Matcher::from_env()));
+        self
+    }
+
+    /// Tunnels HTTPS through the proxy at this `http://` URL.
+    pub fn proxy(mut self, url: &str) -> Self {
+        self.proxy = Some(Arc::new(Matcher::builder().https(url).build_lossy()));
+        self
+    }
+
     /// Bounds name resolution, the TCP connection and the TLS handshake together.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
         self.connect_timeout = timeout;
@@ -122,7 +139,7 @@ impl ClientBuilder {
             .timer(TokioTimer::new())
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(POOL_IDLE)
-            .build(Connector::new(tls, self.connect_timeout));
+            .build(Connector::new(tls, self.proxy, self.connect_timeout));
         Ok(Client {
             pool,
             allow_http: self.allow_http,

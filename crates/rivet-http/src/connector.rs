@@ -10,6 +10,8 @@ use http::Uri;
 use http::uri::Scheme;
 use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
 use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tower_service::Service;
@@ -23,17 +25,18 @@ type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub(crate) struct Connector {
     tcp: HttpConnector,
     tls: Arc<Tls>,
+    proxy: Option<Arc<Matcher>>,
     timeout: Duration,
 }
 
 impl Connector {
-    pub(crate) fn new(tls: Tls, timeout: Duration) -> Self {
+    pub(crate) fn new(tls: Tls, proxy: Option<Arc<Matcher>>, timeout: Duration) -> Self {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         // hyper shares this among a name's addresses, so one dead address does not use it all.
         tcp.set_connect_timeout(Some(timeout));
-        Self { tcp, tls: Arc::new(tls), timeout }
+        Self { tcp, tls: Arc::new(tls), proxy, timeout }
     }
 
     async fn connect(mut self, uri: Uri) -> Result<Stream, BoxError> {
@@ -41,7 +44,17 @@ impl Connector {
             return Ok(MaybeHttpsStream::Http(self.tcp.call(uri).await?));
         }
         let config = self.tls.config()?;
-        HttpsConnector::from((self.tcp, config)).call(uri).await
+        let Some(proxy) = self.proxy.and_then(|matcher| matcher.intercept(&uri)) else {
+            return HttpsConnector::from((self.tcp, config)).call(uri).await;
+        };
+        if proxy.uri().scheme() != Some(&Scheme::HTTP) {
+            return Err("the proxy's URL must start with http://".into());
+        }
+        let mut tunnel = Tunnel::new(proxy.uri().clone(), self.tcp);
+        if let Some(credentials) = proxy.basic_auth() {
+            tunnel = tunnel.with_auth(credentials.clone());
+        }
+        HttpsConnector::from((tunnel, config)).call(uri).await
     }
 }
 

@@ -60,6 +60,28 @@ async fn mutual_tls_works_with_files_as_editors_save_them() {
 }
 
 #[tokio::test]
+async fn a_proxy_carries_https_in_a_tunnel() {
+    let (server, node) = (pair("server"), pair("node"));
+    let url = serve(&server, &node).await;
+    let target = url["https://".len()..].trim_end_matches('/').to_owned();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let client = Client::builder()
+        .ca_bundle(server.cert.pem())
+        .identity(node.cert.pem(), node.signing_key.serialize_pem())
+        .proxy(&format!("http://me:pw@{}", listener.local_addr().unwrap()));
+    let request = tokio::spawn(client.build().unwrap().get(&url).send());
+
+    let (mut near, _) = listener.accept().await.unwrap();
+    let head = crate::read_head(&mut near).await.unwrap();
+    assert!(head.starts_with(&format!("CONNECT {target} ")), "{head}");
+    assert!(head.contains("Basic bWU6cHc="), "{head}");
+    let mut far = tokio::net::TcpStream::connect(target).await.unwrap();
+    near.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
+    tokio::spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
+    assert_eq!(request.await.unwrap().unwrap().status(), 204);
+}
+
+#[tokio::test]
 async fn an_untrusted_server_is_refused() {
     let (server, node) = (pair("server"), pair("node"));
     let client = Client::builder().ca_bundle(node.cert.pem()).build().unwrap();
