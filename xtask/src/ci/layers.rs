@@ -9,8 +9,8 @@ use crate::workspace::{Package, cargo, metadata};
 const LAYERS: &[&[&str]] = &[
     &["rivet-diagnostic", "rivet-http"],
     &["rivet-catalog", "rivet-config"],
-    &["rivet-assets", "rivet-compile", "rivet-plugin", "rivet-protocol"],
-    &["rivet-identity", "rivet-resources"],
+    &["rivet-compile", "rivet-plugin", "rivet-protocol"],
+    &["rivet-assets", "rivet-identity", "rivet-resources"],
     &["rivet-authz", "rivet-registry", "rivet-trusted"],
     &["rivet-agent", "rivet-server"],
     &["rivet-cli", "rivet-daemon"],

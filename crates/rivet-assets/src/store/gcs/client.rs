@@ -1,0 +1,149 @@
+//! Setting up Google's SDK, and putting its failures into words.
+
+use std::error::Error as StdError;
+use std::time::Duration;
+
+use google_cloud_auth::credentials::{self as auth, CacheableResource, service_account};
+use google_cloud_auth::signer::Signer;
+use google_cloud_gax::exponential_backoff::ExponentialBackoffBuilder;
+use google_cloud_gax::retry_policy::RetryPolicyExt;
+use google_cloud_storage::client::Storage;
+use google_cloud_storage::read_resume_policy::{ReadResumePolicyExt, Recommended};
+use google_cloud_storage::retry_policy::RetryableErrors;
+use rivet_http::{HeaderMap, describe};
+use tokio::sync::OnceCell;
+
+use crate::store::cloud::{ATTEMPTS, PART};
+use crate::{Credentials, Error, ErrorKind, Result, SourceConfig};
+
+const GOOGLE: &str = "https://storage.googleapis.com";
+
+/// The SDK's clients, each made on first use.
+pub(super) struct Connection {
+    config: SourceConfig,
+    source: Credentials,
+    credentials: OnceCell<auth::Credentials>,
+    storage: OnceCell<Storage>,
+    signer: OnceCell<Signer>,
+    pub(super) http: rivet_http::Client,
+}
+
+impl Connection {
+    pub(super) fn new(config: &SourceConfig, credentials: &Credentials) -> Self {
+        let http = rivet_http::Client::builder().allow_http().proxy_from_environment().build();
+        Self {
+            config: config.clone(),
+            source: credentials.clone(),
+            credentials: OnceCell::new(),
+            storage: OnceCell::new(),
+            signer: OnceCell::new(),
+            http: http.expect("no certificate was given"),
+        }
+    }
+
+    pub(super) fn endpoint(&self) -> &str {
+        self.config.endpoint.as_ref().map_or(GOOGLE, |endpoint| endpoint.as_str())
+    }
+
+    pub(super) async fn storage(&self) -> Result<&Storage> {
+        let connect = || async {
+            // One object name takes one write a second, so the waits have to outlast that.
+            let backoff = ExponentialBackoffBuilder::new()
+                .with_initial_delay(Duration::from_millis(600))
+                .with_maximum_delay(Duration::from_secs(5))
+                .clamp();
+            let builder = Storage::builder()
+                .with_endpoint(self.endpoint())
+                .with_credentials(self.credentials().await?.clone())
+                .with_retry_policy(RetryableErrors.with_attempt_limit(ATTEMPTS))
+                .with_backoff_policy(backoff)
+                .with_read_resume_policy(Recommended.with_attempt_limit(ATTEMPTS))
+                .with_resumable_upload_threshold(PART as usize + 1)
+                .with_resumable_upload_buffer_size(PART as usize);
+            let storage = builder.build().await;
+            storage.map_err(|error| Error::invalid(&self.config.uri, describe(&error)))
+        };
+        self.storage.get_or_try_init(connect).await
+    }
+
+    /// With a service-account key it signs here; otherwise by one IAM `signBlob` call for each URL.
+    pub(super) async fn signer(&self) -> Result<&Signer> {
+        let build = || async {
+            let signer = match self.key()? {
+                Some(key) => key.build_signer(),
+                None => auth::Builder::default().build_signer(),
+            };
+            signer.map_err(|error| {
+                let cause = format!(
+                    "these credentials cannot sign URLs ({}); use a service account",
+                    describe(&error)
+                );
+                Error::new(ErrorKind::Denied, &self.config.uri, cause)
+            })
+        };
+        self.signer.get_or_try_init(build).await
+    }
+
+    /// The headers that authorize a request.
+    pub(super) async fn headers(&self) -> Result<HeaderMap> {
+        match self.credentials().await?.headers(http::Extensions::new()).await {
+            Ok(CacheableResource::New { data, .. }) => Ok(data),
+            Ok(CacheableResource::NotModified) => unreachable!("no entity tag was offered"),
+            Err(error) => Err(no_credentials(&self.config.uri, &error)),
+        }
+    }
+
+    async fn credentials(&self) -> Result<&auth::Credentials> {
+        let build = || async {
+            let credentials = match self.key()? {
+                Some(key) => key.build(),
+                None => auth::Builder::default().build(),
+            };
+            credentials.map_err(|error| no_credentials(&self.config.uri, &error))
+        };
+        self.credentials.get_or_try_init(build).await
+    }
+
+    fn key(&self) -> Result<Option<service_account::Builder>> {
+        let Credentials::ServiceAccountKey(json) = &self.source else { return Ok(None) };
+        let key = serde_json::from_str(json).map_err(|e| no_credentials(&self.config.uri, &e))?;
+        Ok(Some(service_account::Builder::new(key)))
+    }
+}
+
+pub(super) fn explain(object: &str, error: &google_cloud_storage::Error) -> Error {
+    let outermost: &(dyn StdError + 'static) = error;
+    for cause in std::iter::successors(Some(outermost), |&error| error.source()) {
+        // An upload's own source failed.
+        if let Some(ours) = cause.downcast_ref::<Error>() {
+            return ours.clone();
+        }
+        // Retries that ran out wrap their last failure.
+        let Some(error) = cause.downcast_ref::<google_cloud_storage::Error>() else { continue };
+        if error.is_authentication() {
+            return no_credentials(object, error);
+        }
+        if let Some(status) = error.http_status_code() {
+            let payload = error.http_payload().map(|payload| String::from_utf8_lossy(payload));
+            let message = error.status().map(|status| &*status.message).or(payload.as_deref());
+            return refusal(object, status, message.unwrap_or_default());
+        }
+    }
+    let cause = format!("cannot reach the store: {}", describe(error));
+    Error::new(ErrorKind::Unavailable, object, cause)
+}
+
+pub(super) fn refusal(object: &str, status: u16, message: &str) -> Error {
+    let kind = match status {
+        // Only its message tells this 404 from that of a missing object.
+        404 if message.contains("bucket does not exist") => ErrorKind::NoStore,
+        _ => ErrorKind::of_status(status),
+    };
+    let message: String = message.trim().chars().take(400).collect();
+    Error::new(kind, object, format!("the store answered {status}: {message}"))
+}
+
+fn no_credentials(object: impl ToString, error: &(dyn StdError + 'static)) -> Error {
+    let cause = format!("no usable Google credentials were found: {}", describe(error));
+    Error::new(ErrorKind::Denied, object, cause)
+}
