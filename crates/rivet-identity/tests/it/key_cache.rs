@@ -112,7 +112,8 @@ async fn a_reload_during_an_outage_keeps_the_keys() {
     scene.authenticator = reloaded;
     assert_eq!(scene.send_valid().await, ("ok", 1));
 
-    let moved = load(&scene.folder, &TestIssuer::new().oidc_block(&scene.folder)).unwrap();
+    let elsewhere = TestIssuer::new();
+    let moved = load(&scene.folder, &elsewhere.oidc_block(&scene.folder)).unwrap();
     moved.inherit_keys(&scene.authenticator);
     scene.authenticator = moved;
     assert_eq!(scene.send_valid().await.0, "unknown_key", "keys from another URL are not kept");
