@@ -1,0 +1,95 @@
+//! The bounds on what one compile may spend.
+
+use std::fmt;
+
+/// How much one compile may spend. The defaults are over ten times what a catalog of 10,000 resources needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limits {
+    /// Units of work: about one for each expression evaluated and each element visited.
+    pub steps: u64,
+    /// The bytes of all values built, the catalog among them, whether or not they are still in use.
+    pub memory: u64,
+    /// How long a chain of references, modules and templates may be.
+    pub depth: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { steps: 20_000_000, memory: 256 << 20, depth: 1000 }
+    }
+}
+
+/// How deep lists and maps may nest.
+pub(crate) const MAX_NESTING: u16 = 128;
+
+/// A limit that was reached. Nothing catches it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Limit {
+    Steps(u64),
+    Memory(u64),
+    Depth(u32),
+    Nesting,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Steps(steps) => write!(f, "the compile exceeds its limit of {steps} steps"),
+            Self::Memory(bytes) => {
+                write!(f, "the compile exceeds its memory limit of {} MiB", bytes >> 20)
+            }
+            Self::Depth(depth) => {
+                write!(f, "references, modules and templates exceed the depth limit of {depth}")
+            }
+            Self::Nesting => write!(f, "a value exceeds the nesting limit of {MAX_NESTING} levels"),
+        }
+    }
+}
+
+/// What is left of the [`Limits`]. Work is charged before it is done.
+#[derive(Debug, Clone)]
+pub(crate) struct Budget {
+    limits: Limits,
+    steps: u64,
+    memory: u64,
+}
+
+impl Budget {
+    /// What one element of a list or map counts as.
+    pub(crate) const ELEMENT_BYTES: u64 = 32;
+
+    pub(crate) fn new(limits: Limits) -> Self {
+        Self { limits, steps: limits.steps, memory: limits.memory }
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// Charges `count` units of work, each some tens of nanoseconds.
+    #[inline]
+    pub(crate) fn steps(&mut self, count: u64) -> Result<(), Limit> {
+        self.steps = self.steps.checked_sub(count).ok_or(Limit::Steps(self.limits.steps))?;
+        Ok(())
+    }
+
+    /// Charges for `count` bytes that are about to be allocated.
+    #[inline]
+    pub(crate) fn bytes(&mut self, count: u64) -> Result<(), Limit> {
+        self.memory = self.memory.checked_sub(count).ok_or(Limit::Memory(self.limits.memory))?;
+        Ok(())
+    }
+
+    /// Charges for building `count` elements of a list or map.
+    #[inline]
+    pub(crate) fn elements(&mut self, count: u64) -> Result<(), Limit> {
+        self.steps(count)?;
+        self.bytes(count.saturating_mul(Self::ELEMENT_BYTES))
+    }
+
+    /// Charges for reading through `bytes` of values, as [`Value::weight`](crate::Value::weight) counts them.
+    #[inline]
+    pub(crate) fn scan(&mut self, bytes: u64) -> Result<(), Limit> {
+        self.steps(bytes / Self::ELEMENT_BYTES)
+    }
+}

@@ -1,0 +1,135 @@
+//! Lists and maps. Each keeps a summary of all that is in it, so that limits and marks cost no walk.
+
+use std::{
+    hash::{Hash, Hasher},
+    ops::Deref,
+    sync::Arc,
+};
+
+use super::{Marks, Value};
+
+/// A list.
+pub(crate) type List = Collection<Value>;
+
+/// A map, sorted bytewise by key.
+pub(crate) type Map = Collection<(Arc<str>, Value)>;
+
+/// A shared slice with its [`Summary`].
+#[derive(Clone)]
+pub(crate) struct Collection<T>(Arc<(Summary, Vec<T>)>);
+
+/// What holds for a collection's contents at every depth.
+#[derive(Clone, Copy)]
+pub(crate) struct Summary {
+    pub(crate) weight: u64,
+    pub(crate) nesting: u16,
+    pub(crate) marks: Marks,
+}
+
+impl Summary {
+    const EMPTY: Self = Self { weight: 0, nesting: 1, marks: Marks::NONE };
+
+    #[inline]
+    fn with(self, key_bytes: usize, value: &Value) -> Self {
+        Self {
+            weight: self.weight.saturating_add(key_bytes as u64).saturating_add(value.weight()),
+            nesting: self.nesting.max(value.nesting().saturating_add(1)),
+            marks: self.marks | value.deep_marks(),
+        }
+    }
+}
+
+impl<T> Collection<T> {
+    #[inline]
+    pub(crate) fn summary(&self) -> Summary {
+        self.0.0
+    }
+}
+
+impl Map {
+    /// From entries whose keys are already distinct and ascending.
+    pub(crate) fn from_sorted(entries: Vec<(Arc<str>, Value)>) -> Self {
+        debug_assert!(entries.is_sorted_by(|a, b| a.0 < b.0));
+        let summary = entries
+            .iter()
+            .fold(Summary::EMPTY, |summary, (key, value)| summary.with(key.len(), value));
+        Self(Arc::new((summary, entries)))
+    }
+
+    /// From entries in any order; the error is a key that is there twice.
+    pub(crate) fn from_distinct(mut entries: Vec<(Arc<str>, Value)>) -> Result<Self, Arc<str>> {
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        match entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            Some(pair) => Err(pair[0].0.clone()),
+            None => Ok(Self::from_sorted(entries)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, key: &str) -> Option<&Value> {
+        // Comparing for equality looks at the lengths first, which beats a search while the map is small.
+        if self.len() <= 8 {
+            return self.iter().find(|(probe, _)| **probe == *key).map(|(_, value)| value);
+        }
+        self.binary_search_by(|(probe, _)| (**probe).cmp(key))
+            .ok()
+            .map(|position| &self[position].1)
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.iter().map(|(key, _)| key)
+    }
+}
+
+/// Of entries with one key, the last is kept.
+impl FromIterator<(Arc<str>, Value)> for Map {
+    fn from_iter<I: IntoIterator<Item = (Arc<str>, Value)>>(entries: I) -> Self {
+        let mut entries: Vec<_> = entries.into_iter().collect();
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        entries.dedup_by(|later, kept| {
+            let same = later.0 == kept.0;
+            if same {
+                std::mem::swap(later, kept);
+            }
+            same
+        });
+        Self::from_sorted(entries)
+    }
+}
+
+impl From<Vec<Value>> for List {
+    fn from(items: Vec<Value>) -> Self {
+        let summary = items.iter().fold(Summary::EMPTY, |summary, item| summary.with(0, item));
+        Self(Arc::new((summary, items)))
+    }
+}
+
+impl FromIterator<Value> for List {
+    fn from_iter<I: IntoIterator<Item = Value>>(items: I) -> Self {
+        Vec::from_iter(items).into()
+    }
+}
+
+impl<T> Deref for Collection<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        &self.0.1
+    }
+}
+
+impl<T: PartialEq> PartialEq for Collection<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+            || (self.summary().weight == other.summary().weight && **self == **other)
+    }
+}
+
+impl<T: Eq> Eq for Collection<T> {}
+
+impl<T: Hash> Hash for Collection<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (**self).hash(state);
+    }
+}
