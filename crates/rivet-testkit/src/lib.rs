@@ -8,6 +8,7 @@ mod folder;
 mod gcp;
 mod issuer;
 mod loopback;
+mod throwaway;
 
 pub use binary::binary;
 pub use ca::{CertificateBuilder, TestCa, TestCertificate};
@@ -16,3 +17,4 @@ pub use folder::TestFolder;
 pub use gcp::{GcpInstance, GcpMetadataServer};
 pub use issuer::{TestIssuer, TokenBuilder};
 pub use loopback::{LoopbackServer, Request, Response, respond};
+pub use throwaway::{HostRun, Throwaway};

@@ -42,6 +42,8 @@ pub(super) fn check() -> Result<()> {
     let mut faults: Vec<_> = metadata()?.packages.iter().flat_map(upward).collect();
     for (package, families) in FORBIDDEN {
         let tree = cargo()
+            // With features unified across the workspace, cargo prints every member's tree.
+            .env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION")
             .args(["tree", "--edges=normal,build", "--prefix=none", "--package", package])
             .read()?;
         faults.extend(members(&tree, families).map(|found| format!("{found} is under {package}")));
