@@ -7,7 +7,7 @@ use arc_swap::ArcSwap;
 use rivet_config::{Error, FilePath, Located};
 use rivet_http::{Client, redact_url};
 use tokio::sync::{Mutex, OwnedMutexGuard};
-use url::Url;
+use url::{Host, Url};
 
 use super::key_set::Verdict;
 use super::{KeySet, UnverifiedToken};
@@ -71,15 +71,24 @@ impl KeyCache {
     /// Keys that are fetched when the first token comes.
     pub fn remote(settings: RemoteKeys) -> Result<Self, Error> {
         let url = &settings.url;
-        let is_https = Url::parse(url).is_ok_and(|parsed| {
-            parsed.scheme() == "https" && parsed.username() == "" && parsed.password().is_none()
+        let parsed = Url::parse(url).ok().filter(|parsed| {
+            url.starts_with("https://")
+                && !url.contains(char::is_whitespace)
+                && parsed.username().is_empty()
+                && parsed.password().is_none()
         });
-        if !is_https || !url.starts_with("https://") || url.contains(char::is_whitespace) {
+        let Some(parsed) = parsed else {
             return Err(url
                 .error("the keys' URL must start with `https://`, and hold no user or password")
                 .help("whoever can change the keys on their way can sign in as any host"));
-        }
-        let mut client = Client::builder();
+        };
+        // To a proxy, a loopback address would mean the proxy's own machine.
+        let mut client = match parsed.host() {
+            Some(Host::Domain("localhost")) => Client::builder(),
+            Some(Host::Ipv4(address)) if address.is_loopback() => Client::builder(),
+            Some(Host::Ipv6(address)) if address.is_loopback() => Client::builder(),
+            _ => Client::builder().proxy_from_environment(),
+        };
         if let Some(bundle) = &settings.ca_bundle {
             client = client.ca_bundle(bundle);
         }
