@@ -162,6 +162,7 @@ impl Engine<'_> {
         let found = (if R::NEEDS_CURRENT_UNITS { units } else { Ok(()) })
             .and_then(|()| resource.observe(&self.host, refresh))
             .and_then(|state| resource.diff(state));
+        let uncertain = self.host.is_uncertain();
 
         if let Some(cause) = before.opaque {
             self.host.doubt(format!("it depends on what {} does", self.outcomes[cause].address));

@@ -56,7 +56,9 @@ impl Host<'_> {
         match content {
             Content::Bytes(bytes) => Ok(Box::new(&bytes[..])),
             Content::Asset { digest, .. } => Ok(Box::new(self.open_asset(digest)?)),
-            Content::Member { .. } => Err(Failure::missing("its archive is not extracted yet")),
+            Content::Member { .. } => {
+                Err(Failure::new("a member can be read only with its archive"))
+            }
         }
     }
 

@@ -10,7 +10,7 @@ use super::look::{Body, Found};
 use super::walk::{MAX_LINKS, split};
 use super::write::DIRECTORY_MODE;
 use super::{Access, Content, Host, Kind, Meta};
-use crate::failure::{Doing, Result};
+use crate::failure::Result;
 
 /// The changes that would have been made by now.
 #[derive(Default)]
@@ -37,6 +37,27 @@ impl Forecast {
         self.paths.is_empty()
     }
 
+    /// `path`, with the links above it that would be made or moved followed.
+    pub(super) fn resolve(&self, path: &Path) -> PathBuf {
+        let mut path = path.to_owned();
+        for _ in 0..MAX_LINKS {
+            let through =
+                path.ancestors().skip(1).find_map(|above| match self.paths.get(above)? {
+                    Foreseen::Link(_, target) => {
+                        Some(split(above).0.join(target).join(path.strip_prefix(above).ok()?))
+                    }
+                    _ => None,
+                });
+            let Some(through) = through else { break };
+            path = normalize(&through);
+        }
+        path
+    }
+
+    fn insert(&mut self, path: &Path, foreseen: Foreseen) {
+        self.paths.insert(self.resolve(path), foreseen);
+    }
+
     /// Whether a directory above `path` would be closed to others.
     pub(super) fn closes(&self, path: &Path) -> bool {
         path.ancestors().skip(1).any(|above| match self.paths.get(above) {
@@ -48,10 +69,13 @@ impl Forecast {
 
     /// Whether something would be at `path`, if that is not for the disk to say.
     pub(super) fn exists(&self, path: &Path) -> Option<bool> {
+        if self.is_empty() {
+            return None;
+        }
+        let path = self.resolve(path);
         path.ancestors().find_map(|above| match self.paths.get(above)? {
             Foreseen::Access(_) => None,
             Foreseen::Removed => Some(false),
-            Foreseen::Link(..) if above != path => None,
             _ => Some(above == path),
         })
     }
@@ -59,35 +83,21 @@ impl Forecast {
 
 impl Host<'_> {
     pub(super) fn look_ahead(&self, path: &Path, expected: Kind) -> Result<Option<Found>> {
-        let mut path = path.to_owned();
-        for _ in 0..MAX_LINKS {
-            let nearest = path.ancestors().find_map(|above| {
-                let foreseen = self.forecast.paths.get(above)?;
-                (above == path || !matches!(foreseen, Foreseen::Access(_)))
-                    .then_some((above, foreseen))
-            });
-            let Some((above, foreseen)) = nearest else {
-                return self.look_on_disk(&path, expected);
-            };
-            let (meta, body) = match foreseen {
-                Foreseen::Link(_, target) if above != path => {
-                    let rest = path.strip_prefix(above).expect("it is an ancestor");
-                    path = normalize(&split(above).0.join(target).join(rest));
-                    continue;
-                }
-                _ if above != path => return Ok(None),
-                Foreseen::Removed => return Ok(None),
-                Foreseen::Access(access) => {
-                    let found = self.look_on_disk(&path, expected)?;
-                    return Ok(found.map(|found| Found { meta: access.onto(found.meta), ..found }));
-                }
-                Foreseen::File(meta, content) => (*meta, Body::Foreseen(content.clone())),
-                Foreseen::Directory(meta) => (*meta, Body::Unread),
-                Foreseen::Link(meta, target) => (*meta, Body::Target(target.clone())),
-            };
-            return Ok(Some(Found { meta, body, exposed: false }));
+        let path = &self.forecast.resolve(path);
+        if self.forecast.exists(path) == Some(false) {
+            return Ok(None);
         }
-        Err(rustix::io::Errno::LOOP).doing("follow", &path)
+        let (meta, body) = match self.forecast.paths.get(path) {
+            None | Some(Foreseen::Removed) => return self.look_on_disk(path, expected),
+            Some(Foreseen::Access(access)) => {
+                let found = self.look_on_disk(path, expected)?;
+                return Ok(found.map(|found| Found { meta: access.onto(found.meta), ..found }));
+            }
+            Some(Foreseen::File(meta, content)) => (*meta, Body::Foreseen(content.clone())),
+            Some(Foreseen::Directory(meta)) => (*meta, Body::Unread),
+            Some(Foreseen::Link(meta, target)) => (*meta, Body::Target(target.clone())),
+        };
+        Ok(Some(Found { meta, body, exposed: false }))
     }
 
     /// Records a file that would be written.
@@ -96,39 +106,41 @@ impl Host<'_> {
         let size = content.size().or_else(asset_size).unwrap_or_default();
         let meta = Meta { size, ..self.foresee_parents(path, Kind::File, access) };
         let file = Foreseen::File(meta, Rc::new(content.to_owned()));
-        self.forecast.paths.insert(path.to_owned(), file);
+        self.forecast.insert(path, file);
     }
 
     /// Records a directory that would be made.
     pub(crate) fn foresee_directory(&mut self, path: &Path, access: Access) {
         let meta = self.foresee_parents(path, Kind::Directory, access);
-        self.forecast.paths.insert(path.to_owned(), Foreseen::Directory(meta));
+        self.forecast.insert(path, Foreseen::Directory(meta));
     }
 
     /// Records a link that would be made.
     pub(crate) fn foresee_link(&mut self, path: &Path, access: Access, target: &Path) {
         let meta = self.foresee_parents(path, Kind::Link, access);
-        self.forecast.paths.insert(path.to_owned(), Foreseen::Link(meta, target.to_owned()));
+        self.forecast.insert(path, Foreseen::Link(meta, target.to_owned()));
     }
 
     /// Records an owner or mode that would be set.
     pub(crate) fn foresee_access(&mut self, path: &Path, access: Access) {
+        let path = &self.forecast.resolve(path);
         match self.forecast.paths.get_mut(path) {
             Some(Foreseen::File(meta, _) | Foreseen::Directory(meta) | Foreseen::Link(meta, _)) => {
                 *meta = access.onto(*meta);
             }
-            _ => drop(self.forecast.paths.insert(path.to_owned(), Foreseen::Access(access))),
+            _ => self.forecast.insert(path, Foreseen::Access(access)),
         }
     }
 
     /// Records an object that would be removed.
     pub(crate) fn foresee_removal(&mut self, path: &Path) {
-        self.forecast.paths.insert(path.to_owned(), Foreseen::Removed);
+        self.forecast.insert(path, Foreseen::Removed);
     }
 
     /// Records the parents that a new object needs, and gives the status that it would have.
     fn foresee_parents(&mut self, path: &Path, kind: Kind, access: Access) -> Meta {
-        let parent = split(path).0;
+        let path = self.forecast.resolve(path);
+        let parent = split(&path).0;
         if matches!(self.look(parent, Kind::Directory), Ok(None)) {
             self.foresee_directory(parent, Access::default());
         }
@@ -142,7 +154,7 @@ impl Host<'_> {
             size: 0,
             links: 1,
             id: (0, 0),
-            changed: (0, 0),
+            modified: (0, 0),
         })
     }
 }

@@ -146,6 +146,11 @@ impl Host<'_> {
         }
         let reader: Box<dyn Read> = match &found.body {
             Body::Open(file) => Box::new(At { file, offset: 0 }),
+            Body::Foreseen(content) if matches!(**content, Content::Member { .. }) => {
+                let reason = format!("{} is not extracted yet", path.display());
+                self.doubt(&reason);
+                return Err(Failure::missing(reason));
+            }
             Body::Foreseen(content) => self.open(content)?,
             _ => return Err(Errno::ACCESS).doing("read", path),
         };
@@ -186,6 +191,7 @@ impl Host<'_> {
         if self.forecast.exists(path).is_some() {
             return Ok(Vec::new());
         }
+        let path = &self.forecast.resolve(path);
         let Some(dir) = self.directory(path)? else { return Ok(Vec::new()) };
         self.commit_if_staging_in(&dir);
         let mut names = dir.names().doing("list", path)?;
@@ -216,6 +222,7 @@ impl Host<'_> {
 
     /// Whether others cannot reach what is, or will be, at `path`.
     pub(crate) fn is_private(&self, path: &Path) -> bool {
+        let path = &self.forecast.resolve(path);
         let nearest = path.ancestors().skip(1).find_map(|above| self.directory(above).transpose());
         self.forecast.closes(path) || !matches!(nearest, Some(Ok(dir)) if !dir.private)
     }

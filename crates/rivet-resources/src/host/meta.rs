@@ -40,8 +40,7 @@ pub(crate) struct Meta {
     pub(crate) links: u64,
     /// Device and inode.
     pub(crate) id: (u64, u64),
-    /// When the inode last changed. Unlike the modification time, no program can set it.
-    pub(crate) changed: (i64, i64),
+    pub(crate) modified: (i64, i64),
 }
 
 impl Meta {
@@ -75,7 +74,7 @@ impl From<Stat> for Meta {
             size: stat.st_size as u64,
             links: stat.st_nlink as u64,
             id: (stat.st_dev as u64, stat.st_ino as u64),
-            changed: (stat.st_ctime as i64, stat.st_ctime_nsec as i64),
+            modified: (stat.st_mtime as i64, stat.st_mtime_nsec as i64),
         }
     }
 }

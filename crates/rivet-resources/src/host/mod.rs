@@ -155,7 +155,7 @@ impl<'a> Host<'a> {
 
     /// Whether this is a preview that has passed over a change with unforeseeable effects.
     pub(crate) fn is_uncertain(&self) -> bool {
-        self.uncertain
+        self.uncertain || self.remarks.borrow().doubt.is_some()
     }
 
     /// In a dry run, marks the outcome of the resource at work as unknown.

@@ -114,8 +114,10 @@ impl Staged {
                 path.display()
             )));
         }
+        // Its other names may come and go, by this very batch too.
+        let alone = |meta| Meta { links: 1, ..meta };
         if let Expect::Unchanged(before) = self.expect
-            && dir.stat(&self.name).doing("inspect", path)? != before
+            && dir.stat(&self.name).doing("inspect", path)?.map(alone) != before.map(alone)
         {
             return Err(Failure::new(format!(
                 "another program changed {} meanwhile, so it was left alone; run again",

@@ -231,7 +231,7 @@ impl Step {
 }
 
 /// Something of another kind is where a `wanted` is declared.
-fn in_the_way(path: &Path, found: Kind, wanted: Kind, advice: &str) -> Failure {
+pub(crate) fn in_the_way(path: &Path, found: Kind, wanted: Kind, advice: &str) -> Failure {
     let path = path.display();
     Failure::new(format!("{path} is a {found}, not a {wanted}, so it was left alone; {advice}"))
 }

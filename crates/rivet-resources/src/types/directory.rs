@@ -8,7 +8,7 @@ use rivet_catalog::{Asset, FolderEntry};
 
 use crate::failure::Result;
 use crate::host::{Access, Content, DIRECTORY_MODE, FILE_MODE, Host, Kind};
-use crate::plan::{Files, Member, Plan, Shape};
+use crate::plan::{Files, Member, Plan, Shape, in_the_way};
 
 impl Files for Directory<'_> {
     fn subject(&self) -> &str {
@@ -22,6 +22,12 @@ impl Files for Directory<'_> {
         }
         let access = host.access(self.owner, self.group, self.mode)?;
         let exists = plan.directory(host, path, access)?;
+        if self.purge
+            && host.look(path, Kind::Directory)?.is_some_and(|it| it.meta.kind == Kind::Link)
+        {
+            let advice = "declare the path that it leads to";
+            return Err(in_the_way(path, Kind::Link, Kind::Directory, advice));
+        }
         if self.source.is_some() {
             plan.tree(host, path, members(path, entries(self)), Access { mode: None, ..access })?;
         }
