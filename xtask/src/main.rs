@@ -1,5 +1,6 @@
 //! Rivet's development tasks, run as `cargo xtask TASK`.
 
+mod bench;
 mod ci;
 mod needs;
 mod process;
@@ -15,6 +16,8 @@ enum Task {
     Test(test::Options),
     /// Check formatting, lints, dependencies and scripts
     Ci(ci::Options),
+    /// Measure release builds beside Puppet and CFEngine
+    Bench(bench::Options),
     /// Install what `test --full` needs, and print its environment for a shell to `eval`
     Env(test::Samples),
 }
@@ -23,6 +26,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Test(options) => test::run(&options),
         Task::Ci(options) => ci::run(&options),
+        Task::Bench(options) => bench::run(&options),
         Task::Env(samples) => test::print_environment(&samples),
     }
 }

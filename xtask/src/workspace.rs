@@ -40,6 +40,7 @@ pub(crate) fn cargo() -> Command {
 #[derive(Deserialize)]
 pub(crate) struct Metadata {
     pub(crate) packages: Vec<Package>,
+    pub(crate) target_directory: PathBuf,
 }
 
 /// A member of the workspace.

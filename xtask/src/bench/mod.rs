@@ -1,0 +1,159 @@
+//! `cargo xtask bench`: measures release binaries beside their peers, in one run.
+//!
+//! Each subject is a module with a `run` function, and prints Markdown tables. A measurement
+//! counts only after its result has been checked.
+
+mod apply;
+mod asset;
+mod mixed;
+mod service;
+mod support;
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+
+use crate::needs::{Need, missing_packages};
+use crate::process::{Run, is_root};
+use crate::workspace::{BINARIES, cargo, fixture, metadata};
+
+/// Set for the copy of this process that runs under `isolated.sh`, to the binaries' folder.
+const ISOLATED: &str = "RIVET_BENCH_ISOLATED";
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// What to measure; everything by default
+    subjects: Vec<Subject>,
+    /// Leave the peers out and measure briefly, for tuning
+    #[arg(long)]
+    quick: bool,
+    /// The sizes of the fleet site, in resources
+    #[arg(long, value_delimiter = ',', default_value = "100,1000,10000", value_parser = size)]
+    sizes: Vec<usize>,
+    /// Seconds of load that warm puppetserver's JIT before it is measured
+    #[arg(long, default_value_t = 180, value_name = "SECONDS")]
+    warm_up: u64,
+    /// Measure the `rivet` and `rivet-server` in this folder instead of building them
+    #[arg(long, value_name = "DIR")]
+    binaries: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Subject {
+    /// `rivet apply` of the fleet site, beside cf-agent and `puppet apply`
+    Apply,
+    /// The service's CPU for an answer, memory and start, beside puppetserver
+    Service,
+    /// Files, packages, services and users on a real host, beside `puppet apply`; needs root
+    Mixed,
+    /// The memory that delivering a 1 GB asset takes
+    Asset,
+}
+
+impl Subject {
+    fn run(self, bench: &Bench) -> Result<()> {
+        match self {
+            Self::Apply => apply::run(bench),
+            Self::Service => service::run(bench),
+            Self::Mixed => mixed::run(bench),
+            Self::Asset => asset::run(bench),
+        }
+    }
+
+    /// Installs what the subject needs, before the network is cut off.
+    fn prepare(self, peers: bool) -> Result<()> {
+        match self {
+            Self::Apply | Self::Service if peers => {
+                if missing_packages(&["puppetserver", "puppet-agent", "cfengine3"])?.is_empty()
+                    && std::fs::exists("/etc/facter/facter.conf")?
+                {
+                    return Ok(());
+                }
+                Command::new(fixture("bench/peers/install.sh")).run()
+            }
+            Self::Mixed => Need::Trees.meet().map(drop),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// What every subject is given.
+struct Bench<'a> {
+    options: &'a Options,
+    binaries: PathBuf,
+}
+
+impl Bench<'_> {
+    /// The path of `rivet` or `rivet-server`.
+    fn binary(&self, name: &str) -> PathBuf {
+        self.binaries.join(name)
+    }
+
+    /// A command that runs `rivet`.
+    fn rivet(&self) -> Command {
+        Command::new(self.binary("rivet"))
+    }
+
+    /// Whether the peers are measured too. If so, this process is under `isolated.sh`.
+    fn peers(&self) -> bool {
+        !self.options.quick
+    }
+
+    /// How long to spend on one figure.
+    fn budget(&self) -> Duration {
+        Duration::from_secs(if self.options.quick { 2 } else { 10 })
+    }
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let subjects =
+        if options.subjects.is_empty() { Subject::value_variants() } else { &options.subjects };
+    let binaries = match std::env::var_os(ISOLATED) {
+        Some(binaries) => binaries.into(),
+        None => {
+            let peers = !options.quick;
+            ensure!(!peers || is_root(), "the peers need root; `--quick` leaves them out");
+            subjects.iter().try_for_each(|subject| subject.prepare(peers))?;
+            let binaries = binaries(options)?;
+            if peers {
+                return run_isolated(binaries);
+            }
+            binaries
+        }
+    };
+    println!("{}\n", support::machine()?);
+    let bench = Bench { options, binaries };
+    subjects.iter().try_for_each(|subject| subject.run(&bench))
+}
+
+fn binaries(options: &Options) -> Result<PathBuf> {
+    if let Some(folder) = &options.binaries {
+        return folder.canonicalize().with_context(|| format!("cannot find {}", folder.display()));
+    }
+    cargo().args(["build", "--release"]).args(BINARIES).run()?;
+    Ok(metadata()?.target_directory.join("release"))
+}
+
+/// Runs this same command again with only loopback, so that no peer can reach anything, and in
+/// its own process namespace, so that none outlives it.
+fn run_isolated(binaries: PathBuf) -> Result<()> {
+    Need::Apt(&["iproute2"]).meet()?;
+    let status = Command::new(fixture("bench/peers/isolated.sh"))
+        .arg(std::env::current_exe()?)
+        .args(std::env::args_os().skip(1))
+        .env(ISOLATED, binaries)
+        .status()?;
+    ensure!(status.success(), "the benchmark failed");
+    Ok(())
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
+    // These are the sizes that puppetserver's rig writes requests for.
+    text.parse()
+        .ok()
+        .filter(|size| [100, 1000, 10000].contains(size))
+        .ok_or("not 100, 1000 or 10000")
+}

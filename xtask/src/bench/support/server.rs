@@ -1,0 +1,127 @@
+//! A running `rivet-server` with default settings, and one node that it admits by mTLS.
+
+use std::fs::File;
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use rivet_testkit::{TestCa, TestFolder};
+
+use super::load::Endpoint;
+use super::measure::{Cost, Process, cost};
+use crate::bench::Bench;
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The service, stopped on drop.
+pub(crate) struct Server {
+    child: Child,
+    /// When its process was started.
+    pub(crate) started: Instant,
+    /// What publishing its site cost.
+    pub(crate) publishing: Cost,
+    /// Its `/v1/compile`, as the node reaches it.
+    pub(crate) compile: Endpoint,
+    /// The node's configuration for `rivet run`.
+    pub(crate) agent_config: PathBuf,
+}
+
+impl Server {
+    /// Publishes `site` to a folder store and serves it, with all its files in `scratch`.
+    pub(crate) fn start(bench: &Bench, scratch: &TestFolder, site: &Path) -> Result<Self> {
+        let store = format!("file://{}", scratch.folder("store").display());
+        let publishing =
+            cost(bench.rivet().args(["release", "publish"]).arg(site).args(["--store", &store]))?;
+
+        let ca = TestCa::new("Benchmark CA");
+        let node = ca.node("bench").issue();
+        scratch.write("ca.pem", ca.pem());
+        scratch.write("node.pem", node.chain_pem());
+        scratch.write("node-key.pem", node.key_pem());
+        let server = ca.server().issue();
+        scratch.write("server.pem", server.chain_pem());
+        scratch.write("server-key.pem", server.key_pem());
+        let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
+        let url = format!("https://localhost:{}", address.port());
+        let config = scratch.write("server.hcl", server_config(&address.to_string(), &store));
+        scratch.folder("facts.d");
+
+        let log = File::create(scratch.join("server.log"))?;
+        let mut command = Command::new(bench.binary("rivet-server"));
+        command.arg("--config").arg(config).stdin(Stdio::null());
+        let mut server = Self {
+            agent_config: scratch.write("agent.hcl", agent_config(&url)),
+            compile: Endpoint {
+                url: format!("{url}/v1/compile"),
+                content_type: "application/json",
+                ca: ca.pem().into(),
+                certificate: node.chain_pem().into(),
+                key: node.key_pem().into(),
+            },
+            publishing,
+            started: Instant::now(),
+            child: command.stdout(log.try_clone()?).stderr(log).spawn()?,
+        };
+        while TcpStream::connect(address).is_err() {
+            let alive =
+                server.child.try_wait()?.is_none() && server.started.elapsed() < START_TIMEOUT;
+            ensure!(alive, "rivet-server did not start:\n{}", scratch.read("server.log"));
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Ok(server)
+    }
+
+    pub(crate) fn process(&self) -> Process {
+        Process(self.child.id())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // These fail only if it has already gone.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn server_config(listen: &str, store: &str) -> String {
+    format!(
+        r#"listen = "{listen}"
+source {{
+  uri = "{store}"
+}}
+tls {{
+  cert_file = "server.pem"
+  key_file  = "server-key.pem"
+}}
+authentication {{
+  type    = "mtls"
+  ca_file = "ca.pem"
+}}
+allow "bench" {{
+  principal    = "mtls:uri:urn:rivet:node:bench"
+  environments = ["production"]
+}}
+"#
+    )
+}
+
+fn agent_config(url: &str) -> String {
+    format!(
+        r#"environment = "production"
+state_dir   = "state"
+facts_dir   = "facts.d"
+server {{
+  url     = "{url}"
+  ca_file = "ca.pem"
+}}
+authentication {{
+  type      = "mtls"
+  cert_file = "node.pem"
+  key_file  = "node-key.pem"
+}}
+"#
+    )
+}
