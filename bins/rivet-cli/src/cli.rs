@@ -15,6 +15,12 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Get this host's catalog from its server or store, and apply it
+    Run(commands::run::Args),
+    /// Hold runs on this host
+    Disable(commands::hold::DisableArgs),
+    /// Allow runs on this host again
+    Enable(commands::hold::Args),
     /// Show what this host says of itself
     Facts(commands::facts::Args),
 }
@@ -24,6 +30,9 @@ impl Cli {
     /// that the others start at once.
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
         match self.command {
+            Command::Run(args) => commands::run::run(args),
+            Command::Disable(args) => commands::hold::disable(args),
+            Command::Enable(args) => commands::hold::enable(args),
             Command::Facts(args) => commands::facts::run(args),
         }
     }

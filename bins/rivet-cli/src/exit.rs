@@ -9,6 +9,8 @@ pub(crate) enum Exit {
     Success = 0,
     /// It did not, or not all of it.
     Failure = 1,
+    /// With `--detailed-exitcode`: something changed, or would.
+    Changed = 2,
     /// The command line is wrong: `EX_USAGE` of `sysexits.h`.
     Usage = 64,
 }

@@ -3,13 +3,11 @@
 use std::error::Error;
 use std::fmt;
 
+use rivet_agent::facts::FactsError;
+use rivet_diagnostic::{Diagnostics, Style};
+
 use crate::exit::Exit;
 use crate::output::{self, style};
-
-/// Diagnostics that bring their own `error:` lines and source excerpts, printed as they are.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct Rendered(pub(crate) String);
 
 /// A mistake on the command line that the parser cannot see. It exits with [`Exit::Usage`].
 #[derive(Debug, thiserror::Error)]
@@ -46,12 +44,27 @@ impl Error for Hinted {}
 pub(crate) fn report(error: &anyhow::Error) -> Exit {
     if let Some(Hinted { error, hint }) = error.downcast_ref() {
         let exit = report(error);
-        output::status(format_args!("{0}help:{0:#} {hint}", style::HELP));
+        help(hint);
         return exit;
     }
-    match error.downcast_ref() {
-        Some(Rendered(text)) => output::status(text.trim_end()),
+    match diagnostics(error) {
+        Some(diagnostics) => output::status(diagnostics.render(Style::Colored)),
         None => output::status(format_args!("{0}error:{0:#} {error:#}", style::ERROR)),
     }
+    if let Some(hint) = error.downcast_ref().and_then(rivet_agent::Error::hint) {
+        help(hint);
+    }
     if error.is::<Usage>() { Exit::Usage } else { Exit::Failure }
+}
+
+/// Mistakes in a file, which bring their own `error` lines, excerpts and advice.
+fn diagnostics(error: &anyhow::Error) -> Option<Diagnostics> {
+    (error.downcast_ref::<Diagnostics>().cloned())
+        .or_else(|| error.downcast_ref().map(rivet_config::Error::diagnostics))
+        .or_else(|| error.downcast_ref().and_then(FactsError::diagnostics))
+        .or_else(|| error.downcast_ref().and_then(rivet_agent::Error::diagnostics))
+}
+
+fn help(hint: &str) {
+    output::status(format_args!("{0}help:{0:#} {hint}", style::HELP));
 }

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod converge;
 mod exit;
 mod failure;
 mod options;

@@ -2,7 +2,12 @@
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use rivet_agent::facts::{self, Facts};
+use rivet_agent::state;
+use rivet_catalog::Environment;
+
+use crate::failure::Hint;
 
 /// Where the facts come from.
 #[derive(clap::Args)]
@@ -34,11 +39,18 @@ pub(crate) struct SiteOptions {
 
     /// The environment's name, as the site sees it
     #[arg(long, value_name = "NAME", default_value = "production")]
-    pub(crate) environment: String,
+    pub(crate) environment: Environment,
 
     /// A value for a variable of the root module; may be repeated
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment)]
     pub(crate) variables: Vec<(String, String)>,
+}
+
+/// The state folder of a user who names none.
+pub(crate) fn default_state_dir() -> anyhow::Result<PathBuf> {
+    state::default_state_dir()
+        .context("this user has no home folder to keep state in")
+        .hint("name a folder with `--state-dir`")
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

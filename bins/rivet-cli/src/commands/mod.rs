@@ -1,3 +1,5 @@
 //! A module for each command, with its `Args` and its `run`.
 
 pub(crate) mod facts;
+pub(crate) mod hold;
+pub(crate) mod run;

@@ -14,6 +14,7 @@ mod root;
 mod virtualization;
 
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 
 use serde_json::{Map, Value, json};
 
@@ -47,8 +48,16 @@ const BUILT_IN: [&str; 13] = [
 ///
 /// A folder that was named must exist; [`DEFAULT_FACTS_DIR`] need not.
 pub fn gather(facts_dir: Option<&Path>) -> Result<Facts, FactsError> {
+    gather_until(facts_dir, &AtomicBool::new(false))
+}
+
+/// As [`gather`], ending an executable fact early once `stop` is set.
+pub(crate) fn gather_until(
+    facts_dir: Option<&Path>,
+    stop: &AtomicBool,
+) -> Result<Facts, FactsError> {
     let mut facts = built_in(Path::new("/"));
-    facts.extend(custom::gather(facts_dir.unwrap_or(Path::new(DEFAULT_FACTS_DIR)))?);
+    facts.extend(custom::gather(facts_dir.unwrap_or(Path::new(DEFAULT_FACTS_DIR)), stop)?);
     facts.sort_keys();
     Ok(facts)
 }

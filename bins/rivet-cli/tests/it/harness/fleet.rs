@@ -1,0 +1,131 @@
+//! A real `rivet-server`, with a PKI and a folder store of its own.
+
+use std::path::Path;
+use std::process::Command;
+
+use rivet_testkit::{TestCa, TestCertificate, TestFolder, binary};
+use serde_json::Value;
+
+use super::{Host, Run, Running, rivet, wait_until};
+
+/// Admits every node of the fleet's CA to `production` and `staging`.
+const MTLS: &str = r#"
+authentication {
+  type    = "mtls"
+  ca_file = "node-ca.pem"
+}
+allow "fleet" {
+  principal_prefix = "mtls:uri:urn:rivet:node:"
+  environments     = ["production", "staging"]
+}
+"#;
+
+pub(crate) struct Fleet {
+    /// Holds `server.hcl` and `store/`.
+    pub(crate) folder: TestFolder,
+    pub(crate) node_ca: TestCa,
+    server_ca: TestCa,
+    server: Option<Running>,
+    url: String,
+}
+
+impl Fleet {
+    /// A fleet whose hosts have client certificates.
+    pub(crate) fn start() -> Self {
+        Self::start_with(MTLS)
+    }
+
+    /// A fleet whose `server.hcl` has these blocks besides `listen` and `tls`. Without a `source`
+    /// block, it serves the folder store.
+    pub(crate) fn start_with(blocks: &str) -> Self {
+        let folder = TestFolder::new();
+        let (server_ca, node_ca) = (TestCa::new("Server CA"), TestCa::new("Node CA"));
+        server_ca.server().issue().write(&folder, "server");
+        folder.write("node-ca.pem", node_ca.pem());
+        folder.folder("store");
+        let mut fleet = Self { folder, node_ca, server_ca, server: None, url: String::new() };
+
+        let mut config = format!(
+            "listen = \"127.0.0.1:0\"\n\
+             tls {{\n cert_file = \"server.pem\"\n key_file = \"server-key.pem\"\n}}\n{blocks}\n"
+        );
+        if !blocks.contains("source {") {
+            config += &format!("source {{\n uri = \"{}\"\n poll_secs = 1\n}}\n", fleet.store());
+        }
+        let mut server = Command::new(binary("rivet-server"));
+        server.env_clear().env("AWS_EC2_METADATA_DISABLED", "true");
+        server
+            .args(["--log-format", "json", "--config"])
+            .arg(fleet.folder.write("server.hcl", config));
+        fleet.server = Some(server.start());
+        wait_until("the server listens", || {
+            let log = fleet.log();
+            assert!(!log.starts_with("error"), "{log}");
+            fleet.logged("message", "listening").is_some()
+        });
+        let listening = fleet.logged("message", "listening").unwrap();
+        fleet.url = format!("https://{}", listening["address"].as_str().unwrap());
+        fleet
+    }
+
+    /// The URI of the folder store.
+    pub(crate) fn store(&self) -> String {
+        format!("file://{}", self.folder.join("store").display())
+    }
+
+    /// Publishes the host's site, and returns the release's digest once the server has it.
+    pub(crate) fn publish(&self, host: &Host, environment: &str) -> String {
+        let release = Self::publish_to(&self.store(), &host.join("site"), environment);
+        wait_until("the server loads the release", || self.logged("release", &release).is_some());
+        release
+    }
+
+    /// Publishes a site to any store, and returns the release's digest.
+    pub(crate) fn publish_to(store: &str, site: &Path, environment: &str) -> String {
+        let options = ["--store", store, "--environment", environment, "--json"];
+        let ran = rivet().args(["release", "publish"]).arg(site).args(options).ran().succeeds();
+        ran.json()["release"].as_str().unwrap().to_owned()
+    }
+
+    /// Gives the host a certificate for `urn:rivet:node:NAME`, and points it at the server.
+    pub(crate) fn enroll(&self, host: &Host, name: &str) {
+        self.enroll_with(host, &self.node_ca.node(name).issue());
+    }
+
+    pub(crate) fn enroll_with(&self, host: &Host, certificate: &TestCertificate) {
+        certificate.write(host, "node");
+        self.connect(
+            host,
+            "type = \"mtls\"\ncert_file = \"node.pem\"\nkey_file = \"node-key.pem\"",
+        );
+    }
+
+    /// Points the host at the server, with this body for its `authentication` block.
+    pub(crate) fn connect(&self, host: &Host, authentication: &str) {
+        configure(host, &self.url, &self.server_ca, authentication);
+    }
+
+    pub(crate) fn log(&self) -> String {
+        self.server.as_ref().expect("the server is running").stderr()
+    }
+
+    /// Kills the server.
+    pub(crate) fn stop(&mut self) {
+        self.server = None;
+    }
+
+    fn logged(&self, field: &str, value: &str) -> Option<Value> {
+        let log = self.log();
+        log.lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .find(|it: &Value| it[field] == value)
+    }
+}
+
+pub(super) fn configure(host: &Host, url: &str, ca: &TestCa, authentication: &str) {
+    host.write("server-ca.pem", ca.pem());
+    host.configure(&format!(
+        "server {{\n url = \"{url}\"\n ca_file = \"server-ca.pem\"\n}}\n\
+         authentication {{\n{authentication}\n}}"
+    ));
+}

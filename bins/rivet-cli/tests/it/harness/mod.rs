@@ -1,0 +1,15 @@
+//! What stories are made of. Everything stays in temporary folders and on loopback.
+//!
+//! A [`Host`] is a folder that stands for a machine, with a site beside it. A [`Fleet`] is a real
+//! `rivet-server` with its PKI and release store. A [`FakeService`] answers as no sound service
+//! would.
+
+mod fake;
+mod fleet;
+mod host;
+mod process;
+
+pub(crate) use self::fake::{FakeService, catalog_answer, refusal};
+pub(crate) use self::fleet::Fleet;
+pub(crate) use self::host::Host;
+pub(crate) use self::process::{Ran, Run, Running, rivet, wait_until};

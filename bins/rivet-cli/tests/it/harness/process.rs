@@ -1,0 +1,149 @@
+//! Running the real binaries, and asserting on how they ended.
+
+use std::fs::File;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rivet_testkit::TestFolder;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+/// Reached only by a test that is failing, so it is long enough for any machine.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The `rivet` binary, with nothing of this machine's environment.
+pub(crate) fn rivet() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rivet"));
+    // Without credentials, the AWS SDK would look for a metadata service.
+    command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").stdin(Stdio::null());
+    command
+}
+
+/// Sleeps until something has happened.
+#[track_caller]
+pub(crate) fn wait_until(what: &str, happened: impl Fn() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !happened() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Ways to run a command.
+pub(crate) trait Run {
+    /// Starts it in the background.
+    fn start(&mut self) -> Running;
+
+    /// Runs it to its end.
+    fn ran(&mut self) -> Ran {
+        self.start().wait()
+    }
+}
+
+impl Run for Command {
+    fn start(&mut self) -> Running {
+        let streams = TestFolder::new();
+        let file = |name| File::create(streams.join(name)).unwrap();
+        let child = self.stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
+        Running { child, streams }
+    }
+}
+
+/// A process in the background, killed on drop.
+pub(crate) struct Running {
+    child: Child,
+    streams: TestFolder,
+}
+
+impl Running {
+    pub(crate) fn stdout(&self) -> String {
+        self.streams.read("stdout")
+    }
+
+    pub(crate) fn stderr(&self) -> String {
+        self.streams.read("stderr")
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub(crate) fn wait(mut self) -> Ran {
+        let code = self.child.wait().unwrap().code();
+        Ran { code, stdout: self.stdout(), stderr: self.stderr() }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// How a process ended. Each assertion returns it, for the next.
+pub(crate) struct Ran {
+    /// `None` if a signal killed it.
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub(crate) fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}", self.both());
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn succeeds(self) -> Self {
+        self.exits(0)
+    }
+
+    /// It exited with 1, and its stderr holds this text.
+    #[track_caller]
+    pub(crate) fn fails_with(self, text: &str) -> Self {
+        self.exits(1).says(text)
+    }
+
+    /// Its stdout holds this text.
+    #[track_caller]
+    pub(crate) fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "no {text:?} on stdout\n{}", self.both());
+        self
+    }
+
+    /// Its stderr holds this text.
+    #[track_caller]
+    pub(crate) fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "no {text:?} on stderr\n{}", self.both());
+        self
+    }
+
+    /// Neither stream holds this text.
+    #[track_caller]
+    pub(crate) fn never_shows(self, text: &str) -> Self {
+        assert!(!self.both().contains(text), "{text:?} is shown\n{}", self.both());
+        self
+    }
+
+    /// It succeeded, and its summary line counts this many changes.
+    #[track_caller]
+    pub(crate) fn changes(self, count: usize) -> Self {
+        let summary = self.stdout.lines().last().unwrap_or_default();
+        let counted = summary.trim_start_matches("Dry run: ").starts_with(&format!("{count} "));
+        assert!(counted, "not {count} changes\n{}", self.both());
+        self.succeeds()
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}\n{}", self.both()))
+    }
+
+    fn both(&self) -> String {
+        format!("--- stdout\n{}--- stderr\n{}", self.stdout, self.stderr)
+    }
+}

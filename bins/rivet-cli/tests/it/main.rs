@@ -1,0 +1,3 @@
+//! Stories told with the real binaries.
+
+mod harness;

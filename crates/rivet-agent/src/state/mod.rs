@@ -1,0 +1,118 @@
+//! The state folder: all that the agent keeps between runs.
+//!
+//! | Entry | Holds |
+//! | --- | --- |
+//! | `format` | The version of this layout |
+//! | `lock` | Nothing; a run holds the kernel's lock on it |
+//! | `journal` | Owed refreshes; absent when there are none |
+//! | `disabled.json` | Why runs are held |
+//! | `last-run.json` | A small record of the latest run |
+//! | `last-report.json` | The report of the latest run that had something to tell |
+//! | `catalogs/` | The last catalog of each server and environment |
+//! | `assets/` | Those catalogs' assets, by digest |
+//! | `sources/` | In source mode, the release's source files |
+
+mod catalogs;
+pub(crate) mod files;
+mod hold;
+mod journal;
+mod lock;
+mod record;
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+pub(crate) use self::catalogs::{Saved, Slot};
+pub use self::hold::Hold;
+pub use self::journal::FileJournal;
+pub(crate) use self::lock::Lock;
+use crate::Error;
+
+/// The state folder of a host's own agent.
+pub const SYSTEM_STATE_DIR: &str = "/var/lib/rivet";
+
+const FORMAT: &str = "1";
+
+/// The state folder for a user who names none: the system's for root, and otherwise the user's
+/// own, as the XDG base directory specification places it. `None` for a user with no home.
+pub fn default_state_dir() -> Option<PathBuf> {
+    if rustix::process::geteuid().is_root() {
+        return Some(SYSTEM_STATE_DIR.into());
+    }
+    let absolute = |path: &PathBuf| path.is_absolute();
+    let base = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(absolute);
+    Some(
+        base.or_else(|| Some(env::home_dir().filter(absolute)?.join(".local/state")))?
+            .join("rivet"),
+    )
+}
+
+/// A state folder that is safe to trust.
+#[derive(Debug)]
+pub struct State {
+    dir: PathBuf,
+}
+
+impl State {
+    /// Opens the folder, and makes it if this is the first run.
+    pub fn open(dir: &Path) -> Result<Self, Error> {
+        let state = Self::at(dir)?;
+        files::create_dir(&state.dir).map_err(Error::io("create the state folder", dir))?;
+        if !state.check()? {
+            state.initialize().map_err(Error::io("write to the state folder", dir))?;
+        }
+        Ok(state)
+    }
+
+    /// Opens the folder for reading. It need not exist, and is not made.
+    pub fn peek(dir: &Path) -> Result<Self, Error> {
+        let state = Self::at(dir)?;
+        if state.dir.try_exists().map_err(Error::io("read", dir))? {
+            state.check()?;
+        }
+        Ok(state)
+    }
+
+    /// The folder.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    fn at(dir: &Path) -> Result<Self, Error> {
+        Ok(Self { dir: std::path::absolute(dir).map_err(Error::io("find", dir))? })
+    }
+
+    /// Whoever can write here chooses what an offline run applies, so the permission rules hold,
+    /// without their exception for sticky folders. Says whether the folder has been used before.
+    fn check(&self) -> Result<bool, Error> {
+        rivet_config::permissions::check_protected(&self.dir)?;
+        let metadata = fs::metadata(&self.dir).map_err(Error::io("read", &self.dir))?;
+        if metadata.mode() & 0o022 != 0 {
+            return Err(Error::BadState {
+                path: self.dir.clone(),
+                reason: "others can write to it".to_owned(),
+                hint: "give Rivet a state folder of its own, with mode 0700",
+            });
+        }
+        let path = self.dir.join("format");
+        match files::read(&path)? {
+            None => Ok(false),
+            Some(format) if format.trim_ascii() == FORMAT.as_bytes() => Ok(true),
+            Some(_) => Err(Error::BadState {
+                path,
+                reason: format!("this version of Rivet reads only state of format {FORMAT}"),
+                hint: "upgrade Rivet, or use another state folder",
+            }),
+        }
+    }
+
+    fn initialize(&self) -> io::Result<()> {
+        // A folder with other things in it is not Rivet's to close; what Rivet adds is private.
+        if fs::read_dir(&self.dir)?.next().is_none() {
+            fs::set_permissions(&self.dir, Permissions::from_mode(0o700))?;
+        }
+        files::replace(&self.dir.join("format"), &[FORMAT.as_bytes(), b"\n"]).map(drop)
+    }
+}

@@ -1,0 +1,76 @@
+//! What stays of a run after it ends.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use rivet_resources::Summary;
+use serde::{Deserialize, Serialize};
+
+use super::{State, files};
+use crate::{Error, Provenance, RunReport};
+
+/// `last-run.json`, which monitoring reads. It is all that a run with nothing to do writes.
+#[derive(Serialize)]
+struct Record<'a> {
+    format: u32,
+    started_at: Timestamp,
+    succeeded: bool,
+    #[serde(flatten)]
+    end: End<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum End<'a> {
+    Ran { duration_ms: u64, summary: Summary, catalog: &'a Provenance },
+    NotRun { error: String },
+}
+
+impl State {
+    /// Records a run that reached the resources, and saves its report if it has news.
+    pub(crate) fn record(&self, report: &RunReport) -> Result<(), Error> {
+        let succeeded = report.result.succeeded();
+        let (duration_ms, summary) = (report.duration_ms, report.result.summary);
+        let end = End::Ran { duration_ms, summary, catalog: &report.catalog };
+        self.write_record(report.started_at, succeeded, end)?;
+        if succeeded && summary.changed == 0 {
+            return Ok(());
+        }
+        write(self.dir.join("last-report.json"), &report.clone().into_shared())
+    }
+
+    /// Records a run that ended before its first resource.
+    pub(crate) fn record_failure(&self, started_at: Timestamp, error: &Error) -> Result<(), Error> {
+        // Later lines quote source code, which may hold secrets.
+        let error = error.to_string().lines().next().unwrap_or_default().to_owned();
+        self.write_record(started_at, false, End::NotRun { error })
+    }
+
+    /// Whether a record says that the last run went well.
+    pub(crate) fn last_run_succeeded(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Verdict {
+            succeeded: bool,
+        }
+        let json = files::read(&self.record_file()).ok().flatten().unwrap_or_default();
+        serde_json::from_slice(&json).is_ok_and(|verdict: Verdict| verdict.succeeded)
+    }
+
+    fn write_record(
+        &self,
+        started_at: Timestamp,
+        succeeded: bool,
+        end: End<'_>,
+    ) -> Result<(), Error> {
+        write(self.record_file(), &Record { format: RunReport::FORMAT, started_at, succeeded, end })
+    }
+
+    fn record_file(&self) -> PathBuf {
+        self.dir.join("last-run.json")
+    }
+}
+
+fn write(path: PathBuf, value: &impl Serialize) -> Result<(), Error> {
+    let json = serde_json::to_vec(value).expect("reports have only string keys");
+    files::replace_lightly(&path, &[&json, b"\n"]).map_err(Error::io("write", &path))
+}
