@@ -11,8 +11,16 @@ use crate::process::Run;
 use crate::workspace::{BINARIES, cargo};
 
 /// What the `full` suites need, each with the environment variable that tells them its location.
-const FULL: &[(Need, Option<&str>)] =
-    &[(Need::Apt(&["iproute2", "util-linux"]), None), (Need::Trees, Some("RIVET_TEST_TREES"))];
+const FULL: &[(Need, Option<&str>)] = &[
+    (Need::Apt(&["iproute2", "util-linux"]), None),
+    (Need::Trees, Some("RIVET_TEST_TREES")),
+    (Need::Apt(&["curl", "openssl"]), Some("RIVET_TEST_TLS_TOOLS")),
+    // The provider uses parts of Authlib that later versions have removed.
+    (
+        Need::Python(&["oidc-provider-mock==0.3.4", "authlib==1.6.*"]),
+        Some("RIVET_TEST_OIDC_PROVIDER"),
+    ),
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

@@ -5,6 +5,7 @@
 
 mod apply;
 mod asset;
+mod identity;
 mod mixed;
 mod service;
 mod support;
@@ -51,6 +52,8 @@ enum Subject {
     Mixed,
     /// The memory that delivering a 1 GB asset takes
     Asset,
+    /// What each kind of credential, and 50,000 `allow` rules, add to a request
+    Identity,
 }
 
 impl Subject {
@@ -60,6 +63,7 @@ impl Subject {
             Self::Service => service::run(bench),
             Self::Mixed => mixed::run(bench),
             Self::Asset => asset::run(bench),
+            Self::Identity => identity::run(),
         }
     }
 
@@ -75,6 +79,7 @@ impl Subject {
                 Command::new(fixture("bench/peers/install.sh")).run()
             }
             Self::Mixed => Need::Trees.meet().map(drop),
+            Self::Identity => identity::build(),
             _ => Ok(()),
         }
     }
