@@ -60,7 +60,7 @@ async fn credentials(service: &Service) {
         black_box(TrustedContext::new(permit.identity()).unwrap());
     };
 
-    // The first pass verifies each chain and its two CRLs, and the second finds it remembered.
+    // The first pass verifies each chain, and the second finds it remembered.
     let chains: Vec<_> = (0..HOSTS).map(|host| service.chain(host)).collect();
     for case in ["mtls, a new certificate", "mtls, a known certificate"] {
         let request = async |chain: &Vec<_>| admit(Some(&PeerCertificates::new(chain)), None).await;

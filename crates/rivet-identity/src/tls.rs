@@ -1,6 +1,5 @@
 //! The part of mTLS that belongs to the handshake: proof that the client holds its key.
 
-use aws_lc_rs::digest::{Context, SHA256};
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::{CertificateDer, SubjectPublicKeyInfoDer};
@@ -11,6 +10,7 @@ use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
 
 use crate::UnixTime;
+use crate::x509::fingerprint;
 
 /// The certificates that a connection's client presented, leaf first. They are not yet trusted.
 #[derive(Clone, Debug)]
@@ -23,14 +23,9 @@ impl PeerCertificates {
     /// Takes the chain from a finished handshake, and from nowhere else: a certificate is public,
     /// and only the handshake shows that the client holds its key.
     pub fn new(chain: &[CertificateDer<'_>]) -> Self {
-        let mut hash = Context::new(&SHA256);
-        for certificate in chain {
-            hash.update(&certificate.len().to_be_bytes());
-            hash.update(certificate);
-        }
         Self {
             chain: chain.iter().map(|certificate| certificate.clone().into_owned()).collect(),
-            fingerprint: hash.finish().as_ref().try_into().expect("SHA-256 has 32 bytes"),
+            fingerprint: fingerprint(chain.iter().map(|certificate| &**certificate)),
         }
     }
 }

@@ -6,8 +6,8 @@ use std::{iter, ptr};
 
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, TrustAnchor};
 use webpki::{
-    ALL_VERIFICATION_ALGS, EndEntityCert, ExpirationPolicy, ExtendedKeyUsageValidator,
-    KeyPurposeIdIter, KeyUsage, RevocationOptionsBuilder, VerifiedPath,
+    EndEntityCert, ExpirationPolicy, ExtendedKeyUsageValidator, KeyPurposeIdIter, KeyUsage,
+    RevocationOptionsBuilder, VerifiedPath,
 };
 use x509_cert::der::Decode;
 use x509_cert::ext::pkix::BasicConstraints;
@@ -15,6 +15,7 @@ use x509_cert::{Certificate, TbsCertificate, Version};
 
 use super::certificate::malformed;
 use super::crl::Crl;
+use super::signatures::Remembering;
 use super::{VerifiedCertificate, unix_time};
 use crate::rejection::quote;
 use crate::{Rejection, UnixTime};
@@ -32,6 +33,7 @@ pub struct TrustStore {
     /// can still revoke them, but hosts need not send them.
     intermediates: Vec<(CertificateDer<'static>, Certificate)>,
     crls: Vec<Crl>,
+    algorithms: Vec<Remembering>,
 }
 
 /// What a certificate is presented for.
@@ -98,7 +100,7 @@ impl TrustStore {
         if anchors.is_empty() {
             return Err(InvalidBundle::NoRoot);
         }
-        Ok(Self { anchors, roots, intermediates, crls: Vec::new() })
+        Ok(Self { anchors, roots, intermediates, crls: Vec::new(), algorithms: Remembering::all() })
     }
 
     /// Turns revocation on: every CA in a chain must now have a current list among these.
@@ -177,9 +179,10 @@ impl TrustStore {
         let known = self.intermediates.iter().map(|(der, _)| &**der);
         let intermediates: Vec<CertificateDer<'_>> =
             sent.iter().map(|der| &**der).chain(known).map(Into::into).collect();
+        let algorithms: Vec<_> = self.algorithms.iter().map(|algorithm| algorithm as _).collect();
         let build = |revocation| {
             leaf.verify_for_usage(
-                ALL_VERIFICATION_ALGS,
+                &algorithms,
                 &self.anchors,
                 &intermediates,
                 now,
