@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer};
 use crate::{Error, Located, permissions};
 
 /// Room for 50,000 `allow` rules or a CRL of a million entries.
-const MAX_FILE_BYTES: u64 = 64 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// A path from a configuration file. A relative one starts at that file's folder.
 ///

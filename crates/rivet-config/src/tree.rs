@@ -10,6 +10,7 @@ use hcl_edit::template::Element;
 use hcl_edit::{Number, Span};
 
 use crate::Error;
+use crate::file_path::MAX_FILE_BYTES;
 use crate::located::{File, Place};
 
 /// A value and where it is. A block's span is that of its first word.
@@ -39,7 +40,7 @@ pub(crate) struct Entry {
 }
 
 pub(crate) fn parse(file: &Arc<File>) -> Result<Node, Error> {
-    let body = rivet_diagnostic::parse_hcl(&file.source)?;
+    let body = rivet_diagnostic::parse_hcl_up_to(&file.source, MAX_FILE_BYTES as usize)?;
     let mut reducer = Reducer { file, errors: Vec::new() };
     let root = Node { span: 0..0, kind: reducer.body(&body) };
     Error::all(reducer.errors).map(|()| root)

@@ -66,3 +66,14 @@ fn a_rule_that_no_credential_can_meet_is_a_warning() {
         ]
     );
 }
+
+#[tokio::test]
+async fn a_file_of_rules_may_be_larger_than_a_file_of_a_site() {
+    let scene = Scene::new();
+    let host = |number| format!("{number:0>1000}");
+    let one = |number| rule(&host(number), &[&exact(&format!("{NODES}{}", host(number)))]);
+    let text: String = (0..2100).map(one).collect();
+    assert!(text.len() > 4 << 20);
+    let (rules, last) = (scene.rules(&text).unwrap(), scene.node(&host(2099)).await);
+    assert!(rules.authorize(&last, &"production".parse().unwrap(), None).is_ok());
+}

@@ -19,29 +19,35 @@ pub const MAX_SOURCE_BYTES: usize = 4 << 20;
 
 /// Parses a file of attributes and blocks.
 pub fn parse_hcl(source: &Arc<Source>) -> Result<Body, Diagnostic> {
-    parse(source, tokenize, parser::parse_body)
+    parse_hcl_up_to(source, MAX_SOURCE_BYTES)
+}
+
+/// As [`parse_hcl`], with another limit on the text's size.
+pub fn parse_hcl_up_to(source: &Arc<Source>, max_bytes: usize) -> Result<Body, Diagnostic> {
+    parse(source, max_bytes, tokenize, parser::parse_body)
 }
 
 /// Parses one expression.
 pub fn parse_expression(source: &Arc<Source>) -> Result<Expression, Diagnostic> {
-    parse(source, tokenize, parser::parse_expr)
+    parse(source, MAX_SOURCE_BYTES, tokenize, parser::parse_expr)
 }
 
 /// Parses a template file.
 pub fn parse_template(source: &Arc<Source>) -> Result<Template, Diagnostic> {
-    parse(source, tokens::check_template, parser::parse_template)
+    parse(source, MAX_SOURCE_BYTES, tokens::check_template, parser::parse_template)
 }
 
 fn parse<T, U>(
     source: &Arc<Source>,
+    max_bytes: usize,
     match_delimiters: fn(&Arc<Source>) -> Result<U, Diagnostic>,
     parser: fn(&str) -> Result<T, parser::Error>,
 ) -> Result<T, Diagnostic> {
-    if source.text().len() > MAX_SOURCE_BYTES {
+    if source.text().len() > max_bytes {
         let message = format!(
             "`{}` is over the limit of {} MiB for HCL and templates",
             source.name(),
-            MAX_SOURCE_BYTES >> 20
+            max_bytes >> 20
         );
         return Err(
             Diagnostic::error("file-too-large", message).help("split it into several files")
