@@ -29,6 +29,12 @@ pub(crate) trait Resource: Sized {
     /// Its path or name, for reports.
     fn subject(&self) -> Option<&str>;
 
+    /// In a real run, readies what [`observe`](Self::observe) reads, such as a package index. It
+    /// changes nothing that a catalog can declare.
+    fn prepare(&self, _host: &mut Host<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// Reads the host, through a reference that cannot change it. `refresh` says whether a
     /// notification is due.
     fn observe(&self, host: &Host<'_>, refresh: bool) -> Result<Self::State>;

@@ -55,6 +55,8 @@ pub(crate) struct Command {
     capture: bool,
     interruptible: bool,
     public: bool,
+    /// The program that starts it, and that program's arguments.
+    launcher: &'static [&'static str],
 }
 
 impl Command {
@@ -76,6 +78,7 @@ impl Command {
             capture: false,
             interruptible: true,
             public: false,
+            launcher: &[],
         }
     }
 
@@ -140,6 +143,17 @@ impl Command {
     /// sensitive resource.
     pub(crate) fn public(self) -> Self {
         Self { public: true, ..self }
+    }
+
+    /// Keeps it from the signals that systemd sends to all of a unit when that is stopped, if
+    /// Rivet runs in one, by giving it a scope of its own.
+    pub(crate) fn outside_own_unit(self) -> Self {
+        let in_unit = std::env::var_os("INVOCATION_ID").is_some() && crate::engine::is_booted();
+        if in_unit && Uid::effective().is_root() {
+            Self { launcher: &["systemd-run", "--scope", "--quiet", "--collect", "--"], ..self }
+        } else {
+            self
+        }
     }
 
     fn program(&self) -> std::borrow::Cow<'_, str> {

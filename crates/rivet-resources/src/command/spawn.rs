@@ -1,6 +1,6 @@
 //! Starts a command in a session of its own, with nothing inherited from Rivet.
 
-use std::ffi::CString;
+use std::ffi::{CString, OsStr};
 use std::fs::File;
 use std::io::{self, PipeReader, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -56,7 +56,9 @@ fn start(
     account: Option<&Account>,
     switch: Option<&Account>,
 ) -> io::Result<Running> {
-    let (program, arguments) = command.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let launcher = command.launcher.iter().map(OsStr::new);
+    let mut arguments = launcher.chain(command.argv.iter().map(OsStr::new));
+    let program = arguments.next().ok_or(io::ErrorKind::InvalidInput)?;
     let mut process = process::Command::new(program);
     process.args(arguments).env_clear().env("PATH", PATH).env("LANG", "C.UTF-8");
     if let Some(Account { name, home, .. }) = account {

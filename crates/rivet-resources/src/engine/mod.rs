@@ -12,7 +12,7 @@ use self::debts::Debts;
 use self::graph::{Graph, Signal};
 pub(crate) use self::redact::Redactor;
 use self::units::Units;
-pub(crate) use self::units::is_unit_path;
+pub(crate) use self::units::{UNIT_DIRECTORIES, is_booted, is_unit_path};
 use crate::failure::{Failure, Result};
 use crate::host::Host;
 use crate::resource::{Describe, Resource};
@@ -106,10 +106,14 @@ impl<'a> Visitor<'a> for &mut Engine<'a> {
         {
             members.push(member);
         }
-        let changes = (first..)
-            .zip(&members)
-            .filter_map(|(index, member)| Some((index, member, self.examine(index, member)?)))
-            .collect();
+        // A real run observes them all before it changes any, so none makes another uncertain.
+        let before = self.host.forecast.opaque;
+        let (mut changes, mut after) = (Vec::new(), before);
+        for (index, member) in (first..).zip(&members) {
+            changes.extend(self.examine(index, member).map(|change| (index, member, change)));
+            after = after.max(std::mem::replace(&mut self.host.forecast.opaque, before));
+        }
+        self.host.forecast.opaque = after;
         self.apply(changes);
     }
 }
@@ -159,7 +163,9 @@ impl Engine<'_> {
             self.host.commit();
         }
         let units = if R::ONLY_FILES || dry_run { Ok(()) } else { self.reload_units() };
+        let previews = dry_run || declared.noop;
         let found = (if R::NEEDS_CURRENT_UNITS { units } else { Ok(()) })
+            .and_then(|()| if previews { Ok(()) } else { resource.prepare(&mut self.host) })
             .and_then(|()| resource.observe(&self.host, refresh))
             .and_then(|state| resource.diff(state));
         let uncertain = self.host.is_uncertain();
@@ -171,7 +177,7 @@ impl Engine<'_> {
         }
         let change = match found {
             Ok(None) => {
-                if refresh && !dry_run && !declared.noop {
+                if refresh && !previews {
                     self.debts.settle(index, &self.host);
                 }
                 self.record_remarks(index);

@@ -11,7 +11,7 @@ use crate::host::Host;
 const KEY: &str = "systemd daemon-reload";
 
 /// Where the system manager finds the units and drop-ins that people write (systemd.unit(5)).
-const UNIT_DIRECTORIES: [&str; 5] = [
+pub(crate) const UNIT_DIRECTORIES: [&str; 5] = [
     "/etc/systemd/system",
     "/run/systemd/system",
     "/usr/local/lib/systemd/system",
@@ -68,7 +68,11 @@ impl Units {
     }
 }
 
-/// The directory is how sd_booted(3) tells that systemd runs the host.
+/// Whether systemd runs the host, by the test of sd_booted(3).
+pub(crate) fn is_booted() -> bool {
+    Path::new("/run/systemd/system").is_dir()
+}
+
 fn can_reload(host: &Host<'_>) -> bool {
-    host.uid() == 0 && Path::new("/run/systemd/system").is_dir()
+    host.uid() == 0 && is_booted()
 }

@@ -10,6 +10,9 @@ mod group;
 mod line;
 mod link;
 mod mount;
+mod package;
+mod repository;
+mod service;
 mod ssh_key;
 mod sysctl;
 mod user;
@@ -60,6 +63,9 @@ types! {
     Line => "line",
     Link => "link",
     Mount => "mount",
+    Package => "package",
+    Repository => "repository",
+    Service => "service",
     SshKey => "ssh_key",
     Sysctl => "sysctl",
     User => "user",
