@@ -1,3 +1,4 @@
 //! Stories told with the real binaries.
 
+mod full;
 mod harness;

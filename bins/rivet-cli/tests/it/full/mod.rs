@@ -1,0 +1,3 @@
+//! Stories that need root or installed programs, which `cargo xtask test --full` runs.
+
+mod system;
