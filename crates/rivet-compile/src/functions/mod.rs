@@ -1,5 +1,25 @@
 //! The pure functions: those that need nothing but their arguments.
 
+mod arguments;
+mod collection;
+mod conversion;
+mod encoding;
+mod format;
+mod hash;
+mod list;
+pub(crate) mod merge;
+mod network;
+mod numeric;
+mod path;
+mod regex;
+pub(crate) mod set;
+mod string;
+mod version;
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
 use crate::{
     budget::{Budget, Limit},
     value::Value,
@@ -11,7 +31,46 @@ pub(crate) struct Function {
     /// The fewest and the most arguments. The evaluator checks the count before it calls.
     pub(crate) arity: (usize, usize),
     pub(crate) flow: Flow,
-    pub(crate) call: fn(&mut Budget, &[Value]) -> Result<Value, Fault>,
+    pub(crate) call: fn(&mut Budget, &[Value]) -> Outcome,
+    /// As in `lookup(map, key, default?)`: `?` marks an optional parameter, and `...` any number of them.
+    pub(crate) signature: &'static str,
+    /// What it gives, in Markdown.
+    pub(crate) summary: &'static str,
+    /// A call, which the reference shows with its result.
+    pub(crate) example: &'static str,
+}
+
+type Outcome = Result<Value, Fault>;
+
+/// A [`Flow::Whole`] function, its name and arity read from its signature.
+const fn function(
+    signature: &'static str,
+    summary: &'static str,
+    example: &'static str,
+    call: fn(&mut Budget, &[Value]) -> Outcome,
+) -> Function {
+    let bytes = signature.as_bytes();
+    let (mut name, mut fewest, mut most) = (signature, 0, 0_usize);
+    let mut at = 0;
+    while at < bytes.len() {
+        match bytes[at] {
+            b'(' => name = signature.split_at(at).0,
+            b',' | b')' => match bytes[at - 1] {
+                b'.' => most = usize::MAX,
+                b'?' => most += 1,
+                _ => (fewest, most) = (fewest + 1, most + 1),
+            },
+            _ => {}
+        }
+        at += 1;
+    }
+    Function { name, arity: (fewest, most), flow: Flow::Whole, call, signature, summary, example }
+}
+
+impl Function {
+    const fn with(self, flow: Flow) -> Self {
+        Self { flow, ..self }
+    }
 }
 
 /// How a function uses its arguments, which tells the evaluator what to charge and which marks the result takes.
@@ -43,12 +102,27 @@ impl From<Limit> for Fault {
     }
 }
 
+/// Every pure function, under the headings of the reference.
+pub(crate) static GROUPS: &[(&str, &[&[Function]])] = &[
+    ("Strings", &[string::FUNCTIONS, format::FUNCTIONS, regex::FUNCTIONS, version::FUNCTIONS]),
+    ("Numbers", &[numeric::FUNCTIONS]),
+    ("Lists and maps", &[collection::FUNCTIONS, list::FUNCTIONS, merge::FUNCTIONS]),
+    ("Sets", &[set::FUNCTIONS]),
+    ("Conversion", &[conversion::FUNCTIONS]),
+    ("Encoding", &[encoding::FUNCTIONS]),
+    ("Hashes", &[hash::FUNCTIONS]),
+    ("Networks", &[network::FUNCTIONS]),
+    ("Paths", &[path::FUNCTIONS]),
+];
+
 /// Every pure function.
 pub(crate) fn all() -> impl Iterator<Item = &'static Function> {
-    [].iter()
+    GROUPS.iter().flat_map(|(_, tables)| tables.iter().copied().flatten())
 }
 
 /// The pure function called `name`.
 pub(crate) fn named(name: &str) -> Option<&'static Function> {
-    all().find(|function| function.name == name)
+    static BY_NAME: LazyLock<HashMap<&str, &Function>> =
+        LazyLock::new(|| all().map(|function| (function.name, function)).collect());
+    BY_NAME.get(name).copied()
 }
