@@ -1,0 +1,4 @@
+# Managed by Rivet.
+%{ for name, value in settings ~}
+${name} = '${replace(value, "'", "''")}'
+%{ endfor ~}
