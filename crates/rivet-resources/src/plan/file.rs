@@ -97,6 +97,9 @@ impl Plan {
 
     /// A file that takes nothing from the `old` object.
     fn create_file(&mut self, host: &Host<'_>, wanted: &WantedFile<'_>, old: Option<Meta>) {
+        if wanted.replacement().is_none() || wanted.edited {
+            host.doubt_if_uncertain("may create it first");
+        }
         let (declared, defaults) = (wanted.access, wanted.defaults);
         let default_mode = if wanted.sensitive { Some(SENSITIVE_MODE) } else { defaults.mode };
         let mode = declared.mode.or(default_mode).unwrap_or(FILE_MODE);

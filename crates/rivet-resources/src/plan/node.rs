@@ -37,6 +37,7 @@ impl Plan {
     ) -> Result<()> {
         match found.map(|found| found.meta) {
             None => {
+                host.doubt_if_uncertain("may create it first");
                 let differences = creation(host, None, Kind::Directory, access);
                 self.push(path, Action::MakeDirectory(access), differences);
             }
@@ -89,6 +90,7 @@ impl Plan {
             }
             (Some(old), _) if host.is_mount(path, &old)? => return Err(mount_point(path)),
             _ => {
+                host.doubt_if_uncertain("may create it first");
                 let mut differences = creation(host, replaces.as_ref(), Kind::Link, access);
                 differences.push(Difference::set("target", &shown));
                 (access, differences)

@@ -61,8 +61,16 @@ fn bounded(name: &str, text: String) -> Result<String> {
     Ok(text)
 }
 
-/// Cron trims a value and strips one pair of quotes from it, and has no escapes there.
+/// Cron trims a value and strips its quotes, and has no escapes there. Debian's does both again
+/// inside the quotes, and cronie does not.
 fn setting(name: &str, value: &str) -> Result<String> {
+    let is_quoted = |quote| value.strip_prefix(quote).is_some_and(|rest| rest.ends_with(quote));
+    if value.trim_end() != value || is_quoted('"') || is_quoted('\'') {
+        return Err(Failure::new(format!(
+            "cron would alter `{name}`, which ends in a space or is wrapped in quotes; set it in \
+             `command`"
+        )));
+    }
     if !value.is_empty() && value.trim() == value && !value.starts_with(['"', '\'']) {
         return Ok(format!("{name}={value}"));
     }

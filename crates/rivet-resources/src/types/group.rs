@@ -42,6 +42,9 @@ impl Resource for Group<'_> {
         if local.is_none() && accounts.gid(self.name)?.is_some() {
             return Err(not_local("group", self.name));
         }
+        if local.is_none() {
+            host.doubt_if_uncertain("may create it first");
+        }
         Ok(local)
     }
 

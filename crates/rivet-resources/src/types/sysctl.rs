@@ -29,6 +29,9 @@ impl Resource for Sysctl<'_> {
     type State = (Option<String>, Plan);
     type Change = Change;
 
+    // No other resource can see the live value.
+    const ONLY_FILES: bool = true;
+
     fn subject(&self) -> Option<&str> {
         Some(self.name)
     }

@@ -78,13 +78,17 @@ fn n1_a_dry_run_lists_what_the_real_run_does() {
 fn n1_what_hangs_on_a_command_is_unknown_rather_than_failed() {
     let machine = Machine::new();
     let resources = [
-        resource!("exec.install", {"script": "echo a > @/conf; touch @/default", "creates": "@/conf"}),
+        resource!("exec.install", {"script": "echo a > @/conf; touch @/default; mkdir @/d", "creates": "@/conf"}),
         resource!("line.setting", {"path": "@/conf", "line": "b"}),
         resource!("file.default", {"path": "@/default", "ensure": "absent"}),
+        resource!("directory.d", {"path": "@/d"}),
         resource!("exec.once", {"command": ["touch", "@/done"], "only_if": "test -e @/conf -a ! -e @/done"}),
     ];
     let plan = machine.plan(&resources);
     let unknown: Vec<_> = plan.resources.iter().map(|outcome| outcome.unknown).collect();
-    assert_eq!((statuses(&plan).as_str(), &unknown[..]), ("ccuu", &[false, true, true, true][..]));
-    assert_eq!(statuses(&machine.converge(&resources)), "cccc");
+    assert_eq!(
+        (statuses(&plan).as_str(), &unknown[..]),
+        ("ccucu", &[false, true, true, true, true][..])
+    );
+    assert_eq!(statuses(&machine.converge(&resources)), "cccuc");
 }

@@ -9,6 +9,7 @@ mod edit;
 mod engine;
 mod exec;
 mod file;
+mod full;
 mod interruption;
 mod link;
 mod machine;

@@ -30,6 +30,8 @@ pub(crate) struct State {
     /// A group has its name already.
     has_namesake: bool,
     keys: Plan,
+    /// Why its keys cannot be purged. The user can bring that about, so it holds up nothing else.
+    keys_failure: Option<Failure>,
 }
 
 #[derive(Default)]
@@ -60,6 +62,9 @@ impl Resource for User<'_> {
         if state.account.is_none() && accounts.user(self.name)?.is_some() {
             return Err(not_local("user", self.name));
         }
+        if state.account.is_none() {
+            host.doubt_if_uncertain("may create it first");
+        }
         if self.ensure == Ensure::Absent {
             return Ok(state);
         }
@@ -89,7 +94,7 @@ impl Resource for User<'_> {
             .collect();
         state.password = has_password.then(|| password::read(host, self.name)).transpose()?;
         if self.purge_ssh_keys {
-            ssh_key::purge(host, account, &mut state.keys)?;
+            state.keys_failure = ssh_key::purge(host, account, &mut state.keys).err();
         }
         Ok(state)
     }
@@ -110,23 +115,27 @@ impl Resource for User<'_> {
         if let Some(field) = &state.password {
             password::diff(self, field, &mut change);
         }
+        if let Some(failure) = state.keys_failure.filter(|_| change.commands.is_empty()) {
+            return Err(failure);
+        }
         change.keys = state.keys;
         Ok((!change.commands.is_empty() || !change.keys.is_empty()).then_some(change))
     }
 
     fn apply(&self, change: Change, host: &mut Host<'_>) -> Result<()> {
-        // First, since `usermod` may change the owner of the file, or where it is.
-        change.keys.apply(host)?;
+        if change.commands.is_empty() {
+            return change.keys.apply(host);
+        }
         for command in &change.commands {
             host.run(command)?.success()?;
         }
-        // A new user, or a new home, can come with keys already in it.
-        if self.purge_ssh_keys && self.ensure != Ensure::Absent && !change.commands.is_empty() {
-            let mut keys = Plan::default();
-            ssh_key::purge(host, &host.account(self.name)?, &mut keys)?;
-            keys.apply(host)?;
+        if !self.purge_ssh_keys || self.ensure == Ensure::Absent {
+            return Ok(());
         }
-        Ok(())
+        // Planned anew: the file's owner or place may have changed, and a new home can hold keys.
+        let mut keys = Plan::default();
+        let planned = ssh_key::purge(host, &host.account(self.name)?, &mut keys);
+        planned.and_then(|()| keys.apply(host)).map_err(|failure| failure.after(change.differences))
     }
 
     fn foresee(&self, change: &Change, host: &mut Host<'_>) {

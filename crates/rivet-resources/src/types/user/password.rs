@@ -37,7 +37,7 @@ pub(super) fn diff(user: &User<'_>, field: &str, change: &mut Change) {
     // An account that never had a password was not locked on purpose.
     let stays_locked = was_locked && (user.password_hash.is_none() || old.len() > 1);
     // Unlocking a missing password would let anyone in.
-    let missing = was_locked && user.password_hash.is_none() && old.is_empty();
+    let missing = new.is_empty() && user.password_hash.map_or(was_locked, |_| declared_locked);
     let locked = missing || user.locked.unwrap_or(declared_locked || stays_locked);
     if locked != was_locked && (user.locked.is_some() || new == old) {
         change.differences.push(Difference::new("locked", was_locked, locked));
