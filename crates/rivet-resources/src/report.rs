@@ -156,7 +156,7 @@ pub struct Difference {
     /// The hunks of a unified diff, with control characters escaped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
-    /// The diff shows a file that others cannot read, so it stays on this terminal.
+    /// The diff shows a file that others cannot read, so only a dry run's local form has it.
     #[serde(skip)]
     pub(crate) private: bool,
 }

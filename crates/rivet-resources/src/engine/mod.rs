@@ -310,7 +310,7 @@ impl Engine<'_> {
         for index in self.announced..end {
             let outcome = &mut self.outcomes[index];
             if outcome.status != Status::Unchanged || !outcome.notes.is_empty() {
-                Redactor::of(&self.host).outcome(&self.host, index, outcome);
+                Redactor::of(&self.host).outcome(&self.host, self.options.mode, index, outcome);
             }
             self.events.event(Event::Finished(outcome));
         }

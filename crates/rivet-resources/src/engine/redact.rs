@@ -10,7 +10,7 @@ use rivet_catalog::{Data, Resource};
 
 use crate::host::Host;
 use crate::text::{one_line, printable};
-use crate::{Difference, Outcome};
+use crate::{Difference, Outcome, RunMode, types};
 
 const HIDDEN: &str = "(sensitive)";
 
@@ -41,8 +41,8 @@ impl Redactor {
                     collect_lines(value, &mut secrets);
                 }
             }
-            if let Some(path) = resource.attributes.named("path").and_then(Data::as_str) {
-                files.extend([path.into(), host.real_path(path.as_ref())]);
+            for path in types::claims(resource, host) {
+                files.extend([host.real_path(&path), path]);
             }
         }
         secrets.sort_unstable_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
@@ -55,7 +55,13 @@ impl Redactor {
         (!resource.is_sensitive()).then(|| one_line(&self.scrub(message.trim())).into_owned())
     }
 
-    pub(super) fn outcome(&self, host: &Host<'_>, index: usize, outcome: &mut Outcome) {
+    pub(super) fn outcome(
+        &self,
+        host: &Host<'_>,
+        mode: RunMode,
+        index: usize,
+        outcome: &mut Outcome,
+    ) {
         let resource = &host.catalog().resources()[index];
         if outcome.changes.len() > MAX_CHANGES {
             let more = outcome.changes.drain(MAX_CHANGES..).count();
@@ -63,6 +69,10 @@ impl Redactor {
         }
         let subject = outcome.subject.as_deref();
         for change in &mut outcome.changes {
+            // What a real run prints is likely to end up in a log.
+            if change.private && mode == RunMode::Apply {
+                change.diff = None;
+            }
             let is_content = change.attribute == "content";
             let path = change.path.as_deref().or(subject);
             if resource.is_sensitive_attribute(&change.attribute)

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use super::{Plan, WantedFile, in_the_way};
+use super::{Declared, Plan, WantedFile, in_the_way};
 use crate::failure::{Failure, Result};
 use crate::host::{Access, Content, Host, Kind};
 
@@ -47,6 +47,13 @@ impl Plan {
         let new = lines.into_bytes();
         if new == old {
             return Ok(());
+        }
+        if Declared::of(host).file(path).rewritten {
+            return Err(Failure::new(format!(
+                "a `file` declares all of {}, and would undo this edit in every run; give it \
+                 `replace = false`, or make the edit in its content",
+                path.display()
+            )));
         }
         if found.is_none() && edit.create.is_none() {
             let path = path.display();

@@ -11,8 +11,8 @@ use crate::host::{
 };
 use crate::text::{MAX_DIFFED_BYTES, unified_diff};
 
-/// The mode of a new file with sensitive content that declares none.
-const SENSITIVE_MODE: u32 = 0o600;
+/// What is left of the default mode of a new file with sensitive content.
+const SENSITIVE_BITS: u32 = 0o700;
 
 /// A file as it should be.
 pub(crate) struct WantedFile<'a> {
@@ -101,8 +101,8 @@ impl Plan {
             host.doubt_if_uncertain("may create it first");
         }
         let (declared, defaults) = (wanted.access, wanted.defaults);
-        let default_mode = if wanted.sensitive { Some(SENSITIVE_MODE) } else { defaults.mode };
-        let mode = declared.mode.or(default_mode).unwrap_or(FILE_MODE);
+        let limit = if wanted.sensitive { SENSITIVE_BITS } else { 0o7777 };
+        let mode = declared.mode.unwrap_or(defaults.mode.unwrap_or(FILE_MODE) & limit);
         let access = Access {
             uid: declared.uid.or(defaults.uid),
             gid: declared.gid.or(defaults.gid),

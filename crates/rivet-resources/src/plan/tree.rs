@@ -18,8 +18,8 @@ pub(crate) struct Member<'a> {
     pub(crate) shape: Shape<'a>,
     /// Its mode when it is made.
     pub(crate) mode: u32,
-    /// The bits of `mode` that are kept so afterwards.
-    pub(crate) enforced: u32,
+    /// A file keeps exactly that mode afterwards. Otherwise, only whether it is executable.
+    pub(crate) exact_mode: bool,
     /// It is a new version, which replaces even a file that other resources edit.
     pub(crate) upgraded: bool,
 }
@@ -44,7 +44,7 @@ impl Plan {
         // What will be gone, or new and empty, by the time that the steps here are taken.
         let mut fresh: HashSet<PathBuf> =
             self.steps.iter().filter(|it| it.is_removal()).map(|it| it.path.clone()).collect();
-        for Member { path, shape, mode, enforced, upgraded } in members {
+        for Member { path, shape, mode, exact_mode, upgraded } in members {
             host.check_stop()?;
             if declared.takes_over(root, &path) {
                 continue;
@@ -58,19 +58,24 @@ impl Plan {
             let is_fresh =
                 fresh.contains(&path) || path.parent().is_some_and(|it| fresh.contains(it));
             let found = if is_fresh { None } else { host.look(&path, kind)? };
-            let old_mode = found.as_ref().filter(|it| it.meta.kind == kind).map(|it| it.meta.mode);
-            let access = Access {
-                mode: old_mode.filter(|old| (old ^ mode) & enforced != 0).map(|_| mode),
-                ..owners
-            };
-            let access = elsewhere.leaves(access);
+            let is_secret = kind == Kind::File && host.is_sensitive();
+            let mode = if is_secret { mode & 0o700 } else { mode };
+            let old = found.as_ref().filter(|it| kind == Kind::File && it.meta.kind == kind);
+            let kept = old.map(|old| match old.meta.mode {
+                _ if exact_mode || is_secret => mode,
+                old if (old ^ mode) & 0o100 == 0 => old,
+                old if mode & 0o100 == 0 => old & !0o111,
+                // Whoever may read it may run it.
+                old => old | 0o100 | (old & 0o044) >> 2,
+            });
+            let access = elsewhere.leaves(Access { mode: kept, ..owners });
             match shape {
                 Shape::File(content) => {
                     let wanted = WantedFile {
                         access,
                         defaults: Access { mode: Some(mode), ..owners },
                         replace: !elsewhere.edited || upgraded,
-                        sensitive: host.is_sensitive(),
+                        sensitive: is_secret,
                         ..WantedFile::new(&path, Some(content))
                     };
                     self.file_over(host, &wanted, found.as_ref())?;
@@ -101,6 +106,8 @@ pub(crate) struct Declared(HashMap<PathBuf, Declaration>);
 pub(crate) struct Declaration {
     /// All of it: its content, its target or its absence.
     whole: bool,
+    /// A `file` puts its content back whenever it differs.
+    pub(super) rewritten: bool,
     edited: bool,
     pub(super) owner: bool,
     group: bool,
@@ -137,6 +144,8 @@ impl Declared {
                 let has = |attribute| resource.attributes.named(attribute).is_some();
                 let declaration = paths.entry(path.into()).or_default();
                 declaration.whole |= whole;
+                declaration.rewritten |=
+                    matches!(resource.spec(), Spec::File(it) if whole && it.replace);
                 declaration.edited |= edited;
                 declaration.owner |= has("owner");
                 declaration.group |= has("group");

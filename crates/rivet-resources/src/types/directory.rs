@@ -60,13 +60,13 @@ fn members<'a>(root: &Path, entries: &'a [FolderEntry]) -> impl Iterator<Item = 
     }
     tree.remove(Path::new(""));
     tree.into_iter().map(move |(path, entry)| {
-        let (shape, mode, enforced) = match entry {
-            None => (Shape::Directory, DIRECTORY_MODE, 0),
+        let (shape, mode) = match entry {
+            None => (Shape::Directory, DIRECTORY_MODE),
             Some(FolderEntry { blob, executable, .. }) => {
                 let content = Content::Asset { digest: blob.digest, size: Some(blob.size) };
-                (Shape::File(content), FILE_MODE | if *executable { 0o111 } else { 0 }, 0o100)
+                (Shape::File(content), FILE_MODE | if *executable { 0o111 } else { 0 })
             }
         };
-        Member { path: root.join(path), shape, mode, enforced, upgraded: false }
+        Member { path: root.join(path), shape, mode, exact_mode: false, upgraded: false }
     })
 }

@@ -6,7 +6,7 @@ use rivet_catalog::Spec;
 use rivet_catalog::spec::{Ensure, SshKey};
 
 use crate::failure::{Failure, Result};
-use crate::host::{Access, Account, Host, Kind};
+use crate::host::{Access, Account, Host, Kind, Meta};
 use crate::plan::{Edit, Files, Plan};
 
 impl Files for SshKey<'_> {
@@ -24,7 +24,12 @@ impl Files for SshKey<'_> {
         let owned =
             |mode| Access { uid: Some(account.uid), gid: Some(account.gid), mode: Some(mode) };
         let folder = path.parent().expect("it is in .ssh");
-        if present && host.look(folder, Kind::Directory)?.is_none() {
+        // Root's and empty is how a run leaves it that was killed while making it.
+        let is_unmade = match host.look(folder, Kind::Directory)?.map(|found| found.meta) {
+            Some(Meta { kind: Kind::Directory, uid: 0, .. }) => host.list(folder)?.is_empty(),
+            found => found.is_none(),
+        };
+        if present && is_unmade {
             if host.look(&account.home, Kind::Directory)?.is_none() {
                 let (user, home) = (self.user, account.home.display());
                 return Err(Failure::missing(format!("{user}'s home, {home}, does not exist")));

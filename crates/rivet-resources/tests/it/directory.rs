@@ -15,12 +15,12 @@ fn a_source_folder_is_kept_in_step_but_for_what_other_resources_declare() {
     ];
     machine.converge(&resources);
     assert_eq!(machine.sh("cat d/own d/edited; stat -c %a d/run d/a/b/c"), "minex=2\n755\n644");
-    machine.sh("echo drift > d/a/b/c; chmod -x d/run; touch d/a/stray");
+    machine.sh("echo drift > d/a/b/c; chmod 640 d/run; touch d/a/stray");
     assert_eq!(
         machine.changes(&machine.converge(&resources)),
         [
             "content @/d/a/b/c: 6 bytes -> 1 byte",
-            "mode @/d/run: 0644 -> 0755",
+            "mode @/d/run: 0640 -> 0750",
             "remove @/d/a/stray"
         ]
     );

@@ -119,3 +119,15 @@ fn another_programs_write_during_an_edit_is_not_lost() {
     assert_eq!((statuses(&report).as_str(), machine.listing().as_str()), ("fs", "f"));
     assert_eq!(machine.read("f"), "a\ntheirs\n");
 }
+
+#[test]
+fn an_edit_that_a_file_would_undo_in_every_run_fails() {
+    let machine = Machine::new();
+    let report = machine.apply(&[
+        resource!("file.it", {"path": "@/f", "content": "a\n"}),
+        resource!("line.agrees", {"path": "@/f", "line": "a"}),
+        resource!("line.fights", {"path": "@/f", "line": "b"}),
+    ]);
+    assert_eq!(statuses(&report), "cuf");
+    assert!(machine.error(&report).starts_with("a `file` declares all of @/f"));
+}

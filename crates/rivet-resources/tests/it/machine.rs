@@ -196,7 +196,8 @@ impl Machine {
         let plan = self.plan(resources);
         let report = self.apply(resources);
         assert!(report.succeeded(), "{report:#?}");
-        for (planned, applied) in plan.resources.iter().zip(&report.resources) {
+        let shared = |report: &Report| report.clone().into_shared().resources;
+        for (planned, applied) in shared(&plan).iter().zip(&shared(&report)) {
             let essence = |it: &Outcome| (it.status, it.refreshed, it.changes.clone());
             assert!(
                 planned.unknown || essence(planned) == essence(applied),

@@ -1,6 +1,6 @@
 //! Applies catalogs to temporary folders and, under `full`, to throwaway hosts.
 //!
-//! A test whose name starts with an id, such as `f1`, checks that case of `docs/hosts.md`.
+//! A test whose name starts with an id, such as `f1`, checks the case with that id in `docs/hosts.md`.
 
 mod archive;
 mod contract;

@@ -70,20 +70,36 @@ fn n2_sensitive_content_goes_where_others_can_read_only_by_a_declared_mode() {
 }
 
 #[test]
-fn a_file_that_others_cannot_read_has_a_diff_only_in_the_local_report() {
+fn a_file_that_others_cannot_read_has_a_diff_only_in_the_local_plan() {
     let machine = Machine::new();
     machine.sh("mkdir -m 700 closed; for f in open before after closed/f; do echo host > $f; done; chmod 600 before");
-    let report = machine.converge(&[
+    let resources = [
         resource!("file.open", {"path": "@/open", "content": "x"}),
         resource!("file.before", {"path": "@/before", "content": "x", "mode": "0644"}),
         resource!("file.after", {"path": "@/after", "content": "x", "mode": "0640"}),
         resource!("line.closed", {"path": "@/closed/f", "line": "x"}),
-    ]);
+    ];
+    let report = machine.plan(&resources);
     let diffs = |report: &Report| -> Vec<_> {
         report.resources.iter().map(|it| it.changes.last().unwrap().diff.is_some()).collect()
     };
     assert_eq!(diffs(&report), [true; 4]);
+    assert_eq!(diffs(&machine.converge(&resources)), [true, false, false, false]);
     let shared = report.into_shared();
     assert_eq!(diffs(&shared), [true, false, false, false]);
     assert_eq!(shared.resources[1].changes[1].to_string(), "content: 5 bytes -> 1 byte");
+}
+
+#[test]
+fn n2_a_sensitive_folder_or_archive_is_for_its_owner_alone() {
+    let machine = Machine::new();
+    let folder = machine.folder_asset(&[("key", "hunter1"), ("run", "#!hunter2")]);
+    let archive = machine.asset(crate::archive::tar(&["key=hunter3"]));
+    let resources = [
+        resource!("directory.it", {"path": "@/d", "source": folder}, sensitive = ["source"]),
+        resource!("archive.it", {"path": "@/x", "source": archive}, sensitive = ["source"]),
+    ];
+    assert!(!format!("{:?}", machine.plan(&resources)).contains("hunter"));
+    machine.converge(&resources);
+    assert_eq!(["d/key", "d/run", "x/key"].map(|name| machine.mode(name)), [0o600, 0o700, 0o600]);
 }

@@ -158,11 +158,11 @@ fn extract(
     let mut members = Vec::with_capacity(record.entries.len());
     for Entry { path: name, item } in &record.entries {
         let path = root.join(&name.0);
-        let (shape, mode, enforced) = match *item {
+        let (shape, mode) = match *item {
             Item::File { mode, size, digest, .. } => {
-                (Shape::File(Content::Member { digest, size }), mode, 0o7777)
+                (Shape::File(Content::Member { digest, size }), mode)
             }
-            Item::Link { ref target } => (Shape::Link(&target.0), 0, 0),
+            Item::Link { ref target } => (Shape::Link(&target.0), 0),
             Item::Directory { mode } => {
                 let found = host.look(&path, Kind::Directory).ok().flatten();
                 if found.is_none_or(|found| found.meta.kind != Kind::Directory) {
@@ -170,11 +170,11 @@ fn extract(
                 } else if !record.made.contains(name) {
                     continue;
                 }
-                (Shape::Directory, mode, 0)
+                (Shape::Directory, mode)
             }
         };
         let upgraded = upgrading && !former.contains(&(&name.0, item.digest()));
-        members.push(Member { path, shape, mode, enforced, upgraded });
+        members.push(Member { path, shape, mode, exact_mode: true, upgraded });
     }
     plan.tree(host, root, members, owners)
 }

@@ -44,7 +44,7 @@ fn accounts_keep_the_contract() {
                 user(json!({"system": true, "home": "/var/lib/app"})),
             ],
         );
-        machine.sh("test -d /home/app/.ssh; test ! -e /var/lib/app; test $(id -u app) -lt 1000");
+        machine.sh("test $(stat -c %u:%a /home/app/.ssh) = 4001:700; test ! -e /var/lib/app; test $(id -u app) -lt 1000");
     });
 }
 
@@ -157,7 +157,7 @@ fn u3_a_remote_account_owns_files_and_is_not_managed_and_no_cache_hides_a_local_
 #[ignore = "needs root"]
 fn k1_a_key_is_matched_by_type_and_blob() {
     on_host(|machine| {
-        machine.sh("useradd -m app");
+        machine.sh("useradd -m app; mkdir ~app/.ssh");
         let key = format!("{KEY} new");
         machine.converge(&[resource!("ssh_key.it", {"user": "app", "key": key})]);
         let status = machine.sh("cd ~app; stat -c '%U %G %a' .ssh .ssh/authorized_keys");
