@@ -13,6 +13,7 @@ use crate::workspace::{BINARIES, cargo};
 /// What the `full` suites need, each with the environment variable that tells them its location.
 const FULL: &[(Need, Option<&str>)] = &[
     (Need::Apt(&["iproute2", "util-linux"]), None),
+    (Need::Conda("minio-server"), Some("RIVET_TEST_MINIO")),
     (Need::Trees, Some("RIVET_TEST_TREES")),
     (Need::Apt(&["curl", "openssl"]), Some("RIVET_TEST_TLS_TOOLS")),
     // The provider uses parts of Authlib that later versions have removed.

@@ -7,6 +7,7 @@ use google_cloud_auth::credentials::{self as auth, CacheableResource, service_ac
 use google_cloud_auth::signer::Signer;
 use google_cloud_gax::exponential_backoff::ExponentialBackoffBuilder;
 use google_cloud_gax::retry_policy::RetryPolicyExt;
+use google_cloud_gax::retry_throttler::CircuitBreaker;
 use google_cloud_storage::client::Storage;
 use google_cloud_storage::read_resume_policy::{ReadResumePolicyExt, Recommended};
 use google_cloud_storage::retry_policy::RetryableErrors;
@@ -57,6 +58,9 @@ impl Connection {
                 .with_credentials(self.credentials().await?.clone())
                 .with_retry_policy(RetryableErrors.with_attempt_limit(ATTEMPTS))
                 .with_backoff_policy(backoff)
+                // The default throttler holds retries back without end, which hides the store's
+                // answer behind a timeout. Attempts are few anyway, so failures cost nothing here.
+                .with_retry_throttler(CircuitBreaker::clamp(1, 0, 0))
                 .with_read_resume_policy(Recommended.with_attempt_limit(ATTEMPTS))
                 .with_resumable_upload_threshold(PART as usize + 1)
                 .with_resumable_upload_buffer_size(PART as usize);
