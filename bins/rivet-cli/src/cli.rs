@@ -23,6 +23,8 @@ enum Command {
     Enable(commands::hold::Args),
     /// Show what this host says of itself
     Facts(commands::facts::Args),
+    /// Publish sites to a store, and choose which release each environment uses
+    Release(commands::release::Args),
 }
 
 impl Cli {
@@ -34,6 +36,7 @@ impl Cli {
             Command::Disable(args) => commands::hold::disable(args),
             Command::Enable(args) => commands::hold::enable(args),
             Command::Facts(args) => commands::facts::run(args),
+            Command::Release(args) => commands::release::run(args),
         }
     }
 }

@@ -2,4 +2,5 @@
 
 pub(crate) mod facts;
 pub(crate) mod hold;
+pub(crate) mod release;
 pub(crate) mod run;

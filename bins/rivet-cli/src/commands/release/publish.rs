@@ -1,0 +1,88 @@
+//! `rivet release publish`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indicatif::HumanBytes;
+use rivet_assets::{PublishOptions, Snapshot};
+use rivet_catalog::{Digest, Environment, FolderTree, SourceTree};
+use serde::Serialize;
+
+use super::progress::Transfer;
+use super::promote::Outcome;
+use super::{StoreOptions, count};
+use crate::exit::Exit;
+use crate::output;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The site's folder
+    site: PathBuf,
+
+    #[command(flatten)]
+    store: StoreOptions,
+
+    /// The environment to point at the release; without it, the release is only uploaded
+    #[arg(long, value_name = "NAME")]
+    environment: Option<Environment>,
+
+    /// Upload every object, even those that the store has, to replace damaged ones
+    #[arg(long)]
+    repair: bool,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    release: Digest,
+    files: usize,
+    uploaded_objects: usize,
+    uploaded_bytes: u64,
+    #[serde(flatten)]
+    outcome: Option<Outcome>,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
+    let snapshot = Snapshot::of(&FolderTree::open(&args.site)?)?;
+
+    let (published, outcome) = args.store.run(async |releases| {
+        let watcher = Arc::new(Transfer::new("Uploading"));
+        let options =
+            PublishOptions { repair: args.repair, watcher: Some(watcher), baseline: None };
+        let Some(environment) = &args.environment else {
+            return Ok((releases.publish(&snapshot, &options).await?, None));
+        };
+        let (published, moved) = releases.deploy(&snapshot, environment, &options).await?;
+        Ok((published, Some(Outcome::new(environment, &moved))))
+    })?;
+
+    let report = Report {
+        release: published.digest,
+        files: snapshot.release().paths().len(),
+        uploaded_objects: published.objects,
+        uploaded_bytes: published.bytes,
+        outcome,
+    };
+    if args.json {
+        output::json(&report)?;
+        return Ok(Exit::Success);
+    }
+    output::print(format_args!("Published {}", report.release))?;
+    output::print(format_args!(
+        "{}; uploaded {} ({})",
+        count(report.files, "file"),
+        count(report.uploaded_objects, "new object"),
+        HumanBytes(report.uploaded_bytes)
+    ))?;
+    match report.outcome {
+        Some(outcome) => output::print(outcome)?,
+        None => output::status(format_args!(
+            "No environment uses it yet: `rivet release promote {} --environment NAME` does that.",
+            report.release.short()
+        )),
+    }
+    Ok(Exit::Success)
+}
