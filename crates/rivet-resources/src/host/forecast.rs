@@ -1,6 +1,7 @@
 //! What a dry run has passed over so far, so that later resources see the host as they would in a
 //! real run.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -12,7 +13,7 @@ use super::write::DIRECTORY_MODE;
 use super::{Access, Content, Host, Kind, Meta};
 use crate::failure::Result;
 
-/// The changes that would have been made by now.
+/// The changes that would have been made by now, each under its path as [`Host::ahead`] gives it.
 #[derive(Default)]
 pub(crate) struct Forecast {
     paths: HashMap<PathBuf, Foreseen>,
@@ -37,27 +38,6 @@ impl Forecast {
         self.paths.is_empty()
     }
 
-    /// `path`, with the links above it that would be made or moved followed.
-    pub(super) fn resolve(&self, path: &Path) -> PathBuf {
-        let mut path = path.to_owned();
-        for _ in 0..MAX_LINKS {
-            let through =
-                path.ancestors().skip(1).find_map(|above| match self.paths.get(above)? {
-                    Foreseen::Link(_, target) => {
-                        Some(split(above).0.join(target).join(path.strip_prefix(above).ok()?))
-                    }
-                    _ => None,
-                });
-            let Some(through) = through else { break };
-            path = normalize(&through);
-        }
-        path
-    }
-
-    fn insert(&mut self, path: &Path, foreseen: Foreseen) {
-        self.paths.insert(self.resolve(path), foreseen);
-    }
-
     /// Whether a directory above `path` would be closed to others.
     pub(super) fn closes(&self, path: &Path) -> bool {
         path.ancestors().skip(1).any(|above| match self.paths.get(above) {
@@ -67,12 +47,7 @@ impl Forecast {
         })
     }
 
-    /// Whether something would be at `path`, if that is not for the disk to say.
-    pub(super) fn exists(&self, path: &Path) -> Option<bool> {
-        if self.is_empty() {
-            return None;
-        }
-        let path = self.resolve(path);
+    fn exists(&self, path: &Path) -> Option<bool> {
         path.ancestors().find_map(|above| match self.paths.get(above)? {
             Foreseen::Access(_) => None,
             Foreseen::Removed => Some(false),
@@ -82,8 +57,55 @@ impl Forecast {
 }
 
 impl Host<'_> {
+    /// `path` with the links above it followed, as they would be by now. `/lib/x` and `/usr/lib/x`
+    /// may be one file.
+    pub(super) fn ahead(&self, path: &Path) -> PathBuf {
+        let (parent, name) = split(path);
+        self.directory_ahead(parent, &mut 0).join(name)
+    }
+
+    pub(super) fn directory_ahead(&self, path: &Path, links: &mut usize) -> PathBuf {
+        let (parent, name) = split(path);
+        if parent == path {
+            return path.to_owned();
+        }
+        let parent = self.directory_ahead(parent, links);
+        let path = parent.join(name);
+        let target = match self.forecast.paths.get(&path) {
+            Some(Foreseen::Link(_, target)) => Some(target.clone()),
+            _ if self.forecast.exists(&path).is_some() => None,
+            _ => match self.directory(&path) {
+                Ok(Some(dir)) if dir.real == path => None,
+                Ok(_) => std::fs::read_link(&path).ok(),
+                // A link that may not be followed stays in the path, to fail whoever uses it.
+                Err(_) => None,
+            },
+        };
+        match target.filter(|_| *links < MAX_LINKS) {
+            Some(target) => {
+                *links += 1;
+                self.directory_ahead(&normalize(&parent.join(target)), links)
+            }
+            None => path,
+        }
+    }
+
+    /// As [`Host::ahead`], at no cost when nothing is foreseen.
+    pub(super) fn as_foreseen<'p>(&self, path: &'p Path) -> Cow<'p, Path> {
+        if self.forecast.is_empty() { path.into() } else { self.ahead(path).into() }
+    }
+
+    /// Whether something would be at `path`, if that is not for the disk to say.
+    pub(super) fn would_exist(&self, path: &Path) -> Option<bool> {
+        if self.forecast.is_empty() { None } else { self.forecast.exists(&self.ahead(path)) }
+    }
+
+    fn foresee(&mut self, path: &Path, foreseen: Foreseen) {
+        self.forecast.paths.insert(self.ahead(path), foreseen);
+    }
+
     pub(super) fn look_ahead(&self, path: &Path, expected: Kind) -> Result<Option<Found>> {
-        let path = &self.forecast.resolve(path);
+        let path = &self.ahead(path);
         if self.forecast.exists(path) == Some(false) {
             return Ok(None);
         }
@@ -106,40 +128,40 @@ impl Host<'_> {
         let size = content.size().or_else(asset_size).unwrap_or_default();
         let meta = Meta { size, ..self.foresee_parents(path, Kind::File, access) };
         let file = Foreseen::File(meta, Rc::new(content.to_owned()));
-        self.forecast.insert(path, file);
+        self.foresee(path, file);
     }
 
     /// Records a directory that would be made.
     pub(crate) fn foresee_directory(&mut self, path: &Path, access: Access) {
         let meta = self.foresee_parents(path, Kind::Directory, access);
-        self.forecast.insert(path, Foreseen::Directory(meta));
+        self.foresee(path, Foreseen::Directory(meta));
     }
 
     /// Records a link that would be made.
     pub(crate) fn foresee_link(&mut self, path: &Path, access: Access, target: &Path) {
         let meta = self.foresee_parents(path, Kind::Link, access);
-        self.forecast.insert(path, Foreseen::Link(meta, target.to_owned()));
+        self.foresee(path, Foreseen::Link(meta, target.to_owned()));
     }
 
     /// Records an owner or mode that would be set.
     pub(crate) fn foresee_access(&mut self, path: &Path, access: Access) {
-        let path = &self.forecast.resolve(path);
+        let path = &self.ahead(path);
         match self.forecast.paths.get_mut(path) {
             Some(Foreseen::File(meta, _) | Foreseen::Directory(meta) | Foreseen::Link(meta, _)) => {
                 *meta = access.onto(*meta);
             }
-            _ => self.forecast.insert(path, Foreseen::Access(access)),
+            _ => self.foresee(path, Foreseen::Access(access)),
         }
     }
 
     /// Records an object that would be removed.
     pub(crate) fn foresee_removal(&mut self, path: &Path) {
-        self.forecast.insert(path, Foreseen::Removed);
+        self.foresee(path, Foreseen::Removed);
     }
 
     /// Records the parents that a new object needs, and gives the status that it would have.
     fn foresee_parents(&mut self, path: &Path, kind: Kind, access: Access) -> Meta {
-        let path = self.forecast.resolve(path);
+        let path = self.ahead(path);
         let parent = split(&path).0;
         if matches!(self.look(parent, Kind::Directory), Ok(None)) {
             self.foresee_directory(parent, Access::default());

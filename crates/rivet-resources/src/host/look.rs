@@ -12,7 +12,7 @@ use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::content::{Content, digest_of};
-use super::walk::split;
+use super::walk::{not_a_directory, split};
 use super::{Host, Kind, Meta};
 use crate::failure::{Doing, Failure, Result};
 
@@ -60,6 +60,39 @@ impl Host<'_> {
         } else {
             self.look_ahead(path, expected)
         }
+    }
+
+    /// What is at `path`, for a caller that would create it. Fails if its parents cannot be made.
+    pub(crate) fn look_to_create(&self, path: &Path, expected: Kind) -> Result<Option<Found>> {
+        let found = self.look(path, expected)?;
+        if found.is_some() {
+            return Ok(found);
+        }
+        for above in path.ancestors().skip(1) {
+            if self.would_exist(above).is_none() && self.directory(above)?.is_some() {
+                break;
+            }
+            match self.look(above, Kind::Link)?.map(|found| found.meta.kind) {
+                None => {}
+                Some(Kind::Directory) => break,
+                Some(Kind::Link) if self.leads_to_directory(above)? => break,
+                Some(Kind::Link) => {
+                    let above = above.display();
+                    return Err(Failure::missing(format!(
+                        "{above} is a symbolic link that leads nowhere"
+                    )));
+                }
+                Some(kind) => return Err(not_a_directory(above, kind)),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the link at `path` may be followed, and leads to a directory.
+    pub(crate) fn leads_to_directory(&self, path: &Path) -> Result<bool> {
+        let found = self.look(&self.directory_ahead(path, &mut 0), Kind::Directory)?;
+        Ok(found.is_some_and(|found| found.meta.kind == Kind::Directory)
+            || (self.would_exist(path).is_none() && self.directory(path)?.is_some()))
     }
 
     /// What is at `path`, for a caller that wants nothing there: below a file, there is nothing.
@@ -176,7 +209,7 @@ impl Host<'_> {
     /// Whether anything is at `path`, following every link. For guards, which only read.
     pub(crate) fn exists(&self, path: &Path) -> Result<bool> {
         self.commit();
-        if let Some(exists) = self.forecast.exists(path) {
+        if let Some(exists) = self.would_exist(path) {
             return Ok(exists);
         }
         match fs::stat(path) {
@@ -188,22 +221,22 @@ impl Host<'_> {
 
     /// The names in the directory at `path`, sorted; none if it does not exist.
     pub(crate) fn list(&self, path: &Path) -> Result<Vec<OsString>> {
-        if self.forecast.exists(path).is_some() {
+        if self.would_exist(path).is_some() {
             return Ok(Vec::new());
         }
-        let path = &self.forecast.resolve(path);
+        let path = &*self.as_foreseen(path);
         let Some(dir) = self.directory(path)? else { return Ok(Vec::new()) };
         self.commit_if_staging_in(&dir);
         let mut names = dir.names().doing("list", path)?;
         if !self.forecast.is_empty() {
-            names.retain(|name| self.forecast.exists(&path.join(name)) != Some(false));
+            names.retain(|name| self.would_exist(&path.join(name)) != Some(false));
         }
         Ok(names)
     }
 
     /// Whether something is mounted on `path`, whose status is `meta`.
     pub(crate) fn is_mount(&self, path: &Path, meta: &Meta) -> Result<bool> {
-        if self.forecast.exists(path).is_some() {
+        if self.would_exist(path).is_some() {
             return Ok(false);
         }
         let (parent, name) = split(path);
@@ -222,7 +255,7 @@ impl Host<'_> {
 
     /// Whether others cannot reach what is, or will be, at `path`.
     pub(crate) fn is_private(&self, path: &Path) -> bool {
-        let path = &self.forecast.resolve(path);
+        let path = &*self.as_foreseen(path);
         let nearest = path.ancestors().skip(1).find_map(|above| self.directory(above).transpose());
         self.forecast.closes(path) || !matches!(nearest, Some(Ok(dir)) if !dir.private)
     }

@@ -101,6 +101,10 @@ pub(super) fn split(path: &Path) -> (&Path, &OsStr) {
     (Path::new(OsStr::from_bytes(parent)), OsStr::from_bytes(name))
 }
 
+pub(super) fn not_a_directory(path: &Path, kind: Kind) -> Failure {
+    Failure::new(format!("{} is a {kind}, not a directory", path.display()))
+}
+
 impl Host<'_> {
     /// The directory at `path`, or `None` if it or one above it does not exist.
     pub(crate) fn directory(&self, path: &Path) -> Result<Option<Rc<Dir>>> {
@@ -161,12 +165,7 @@ impl Host<'_> {
         match meta.kind {
             Kind::Directory => return self.adopt(fd, Some(parent), path).map(Some),
             Kind::Link => {}
-            kind => {
-                return Err(Failure::new(format!(
-                    "{} is a {kind}, not a directory",
-                    path.display()
-                )));
-            }
+            kind => return Err(not_a_directory(&path, kind)),
         }
         if !self.trusts(meta.uid) || self.can_be_swapped(parent, &meta) {
             return Err(Failure::new(format!(

@@ -182,14 +182,7 @@ impl Host<'_> {
         let (parent, name) = split(path);
         let parent = self.ensure_directory(parent)?;
         let mode = access.mode.unwrap_or(DIRECTORY_MODE);
-        match fs::mkdirat(&parent.fd, name, Mode::from_raw_mode(mode & 0o1777)) {
-            Err(Errno::EXIST) if matches!(parent.stat(name), Ok(Some(it)) if it.kind == Kind::Link) =>
-            {
-                let path = path.display();
-                return Err(Failure::new(format!("{path} is a symbolic link that leads nowhere")));
-            }
-            made => made.doing("create", path)?,
-        }
+        fs::mkdirat(&parent.fd, name, Mode::from_raw_mode(mode & 0o1777)).doing("create", path)?;
         self.touch();
         let mut dir = self.subdirectory(&parent, name)?.ok_or_else(|| swapped(path))?;
         // As with mkdir, a setgid parent passes that bit on.

@@ -61,6 +61,9 @@ impl Plan {
                 "{path} does not exist; `create = true` makes it"
             )));
         }
+        if found.is_none() {
+            host.look_to_create(path, Kind::File)?;
+        }
         let wanted = WantedFile {
             defaults: edit.create.unwrap_or_default(),
             edited: true,

@@ -67,7 +67,7 @@ impl<'a> WantedFile<'a> {
 impl Plan {
     /// Adds what it takes to have this file.
     pub(crate) fn file(&mut self, host: &Host<'_>, wanted: &WantedFile<'_>) -> Result<()> {
-        self.file_over(host, wanted, host.look(wanted.path, Kind::File)?.as_ref())
+        self.file_over(host, wanted, host.look_to_create(wanted.path, Kind::File)?.as_ref())
     }
 
     /// As [`Plan::file`], when it is known what is there.

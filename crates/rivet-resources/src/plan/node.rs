@@ -15,11 +15,11 @@ impl Plan {
         path: &Path,
         access: Access,
     ) -> Result<bool> {
-        let found = host.look(path, Kind::Directory)?;
+        let found = host.look_to_create(path, Kind::Directory)?;
         // With nothing to set through it, a link that may be followed serves as well.
         if found.as_ref().is_some_and(|found| found.meta.kind == Kind::Link)
             && access == Access::default()
-            && host.directory(path)?.is_some()
+            && host.leads_to_directory(path)?
         {
             return Ok(true);
         }

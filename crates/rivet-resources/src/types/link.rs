@@ -19,7 +19,7 @@ impl Files for Link<'_> {
             return plan.absent(host, path, Kind::Link, self.force);
         };
         let access = host.access(self.owner, self.group, None)?;
-        let found = host.look(path, Kind::Link)?;
+        let found = host.look_to_create(path, Kind::Link)?;
         plan.link_over(host, path, target.as_ref(), access, found.as_ref(), self.force)
     }
 }
