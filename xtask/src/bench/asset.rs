@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
@@ -24,15 +25,9 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     );
     scratch.write("site/main.hcl", site);
     let source = scratch.join("site/large.bin");
-    let mut file = File::create(&source)?;
-    let mut block = vec![0; 1_000_000];
-    fastrand::Rng::with_seed(1).fill(&mut block);
-    for _ in 0..MEGABYTES {
-        // Each block differs, so that one delivered twice or out of order is noticed.
-        block.rotate_left(1);
-        file.write_all(&block)?;
-    }
+    write_gigabyte(&source)?;
 
+    let publishing = Server::publish(bench, &scratch, &scratch.join("site"))?;
     let server = Server::start(bench, &scratch, &scratch.join("site"))?;
     let mut agent = bench.rivet();
     agent.args(["run", "--config"]).arg(&server.agent_config);
@@ -42,7 +37,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
 
     let mut table = Table::new("Delivering a 1 GB asset", &["", "Peak memory", "Time", "CPU"]);
     for (name, cost) in [
-        ("rivet release publish", server.publishing),
+        ("rivet release publish", publishing),
         ("rivet run, which downloads and installs it", first),
         ("rivet run, which only checks it", quiet),
     ] {
@@ -56,5 +51,17 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         time(service.cpu()?),
     ]);
     table.print();
+    Ok(())
+}
+
+pub(super) fn write_gigabyte(path: &Path) -> Result<()> {
+    let mut file = File::create(path)?;
+    let mut block = vec![0; 1_000_000];
+    fastrand::Rng::with_seed(1).fill(&mut block);
+    for _ in 0..MEGABYTES {
+        // Each block differs, so that one delivered twice or out of order is noticed.
+        block.rotate_left(1);
+        file.write_all(&block)?;
+    }
     Ok(())
 }

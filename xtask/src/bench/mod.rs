@@ -7,6 +7,7 @@ mod apply;
 mod asset;
 mod identity;
 mod mixed;
+mod publish;
 mod service;
 mod support;
 
@@ -54,6 +55,8 @@ enum Subject {
     Asset,
     /// What each kind of credential, and 50,000 `allow` rules, add to a request
     Identity,
+    /// Publishing 5,000 files and a 1 GB asset to MinIO, beside `rclone copy`
+    Publish,
 }
 
 impl Subject {
@@ -64,6 +67,7 @@ impl Subject {
             Self::Mixed => mixed::run(bench),
             Self::Asset => asset::run(bench),
             Self::Identity => identity::run(),
+            Self::Publish => publish::run(bench),
         }
     }
 
@@ -80,6 +84,7 @@ impl Subject {
             }
             Self::Mixed => Need::Trees.meet().map(drop),
             Self::Identity => identity::build(),
+            Self::Publish => publish::prepare(peers),
             _ => Ok(()),
         }
     }

@@ -20,8 +20,6 @@ pub(crate) struct Server {
     child: Child,
     /// When its process was started.
     pub(crate) started: Instant,
-    /// What publishing its site cost.
-    pub(crate) publishing: Cost,
     /// Its `/v1/compile`, as the node reaches it.
     pub(crate) compile: Endpoint,
     /// The node's configuration for `rivet run`.
@@ -31,10 +29,23 @@ pub(crate) struct Server {
 impl Server {
     /// Publishes `site` to a folder store and serves it, with all its files in `scratch`.
     pub(crate) fn start(bench: &Bench, scratch: &TestFolder, site: &Path) -> Result<Self> {
-        let store = format!("file://{}", scratch.folder("store").display());
-        let publishing =
-            cost(bench.rivet().args(["release", "publish"]).arg(site).args(["--store", &store]))?;
+        Self::publish(bench, scratch, site)?;
+        Self::serve(bench, scratch, &format!("uri = \"{}\"", folder_store(scratch)), &[])
+    }
 
+    /// Publishes `site` to the folder store in `scratch`.
+    pub(crate) fn publish(bench: &Bench, scratch: &TestFolder, site: &Path) -> Result<Cost> {
+        let options = ["--store", &folder_store(scratch), "--environment", "production"];
+        cost(bench.rivet().args(["release", "publish"]).arg(site).args(options))
+    }
+
+    /// Serves the store that the settings of a `source` block name, with these variables set.
+    pub(crate) fn serve(
+        bench: &Bench,
+        scratch: &TestFolder,
+        source: &str,
+        variables: &[(&str, &str)],
+    ) -> Result<Self> {
         let ca = TestCa::new("Benchmark CA");
         let node = ca.node("bench").issue();
         scratch.write("ca.pem", ca.pem());
@@ -45,12 +56,12 @@ impl Server {
         scratch.write("server-key.pem", server.key_pem());
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let url = format!("https://localhost:{}", address.port());
-        let config = scratch.write("server.hcl", server_config(&address.to_string(), &store));
+        let config = scratch.write("server.hcl", server_config(&address.to_string(), source));
         scratch.folder("facts.d");
 
         let log = File::create(scratch.join("server.log"))?;
         let mut command = Command::new(bench.binary("rivet-server"));
-        command.arg("--config").arg(config).stdin(Stdio::null());
+        command.arg("--config").arg(config).envs(variables.iter().copied()).stdin(Stdio::null());
         let mut server = Self {
             agent_config: scratch.write("agent.hcl", agent_config(&url)),
             compile: Endpoint {
@@ -60,7 +71,6 @@ impl Server {
                 certificate: node.chain_pem().into(),
                 key: node.key_pem().into(),
             },
-            publishing,
             started: Instant::now(),
             child: command.stdout(log.try_clone()?).stderr(log).spawn()?,
         };
@@ -86,11 +96,15 @@ impl Drop for Server {
     }
 }
 
-fn server_config(listen: &str, store: &str) -> String {
+fn folder_store(scratch: &TestFolder) -> String {
+    format!("file://{}", scratch.folder("store").display())
+}
+
+fn server_config(listen: &str, source: &str) -> String {
     format!(
         r#"listen = "{listen}"
 source {{
-  uri = "{store}"
+  {source}
 }}
 tls {{
   cert_file = "server.pem"
