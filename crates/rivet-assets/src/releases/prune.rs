@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
 use rivet_catalog::Digest;
+use tokio::sync::Mutex;
 
 use super::Releases;
 use super::notice::Posted;
 use crate::store::{Entry, in_parallel};
-use crate::{ErrorKind, Result, layout};
+use crate::{Error, ErrorKind, Result, layout};
 
 /// Keys in one notice: few enough to be removed well within its time.
 const ROUND: usize = 2000;
@@ -75,7 +76,7 @@ impl Releases {
                 self.mark(&mut kept, options.keep, cutoff).await?;
                 self.sweep(round, &kept, &posted, &mut pruned).await
             };
-            // After a failure, removals may still be in flight, so the notice is left to lapse.
+            // A removal that got no answer may yet happen, so then the notice is left to lapse.
             let left = match swept.await {
                 Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error),
                 swept => self.withdraw(posted).await.and(swept)?,
@@ -137,12 +138,20 @@ impl Releases {
         round.retain(|entry| !kept.keys.contains(&entry.key));
         let (manifests, content) =
             round.into_iter().partition(|entry| layout::release_of(&entry.key).is_some());
+        // A failure starts no further removal, but those under way end before the notice does.
+        let failure = &Mutex::new(None::<Error>);
         let remove = |entry: Entry| async move {
-            let in_time = posted.in_force();
-            if in_time {
-                self.store.delete(&entry.key).await?;
+            if !posted.in_force() || failure.lock().await.is_some() {
+                return Ok((entry, false));
             }
-            Ok((entry, in_time))
+            let failed = self.store.delete(&entry.key).await.err();
+            let mut failure = failure.lock().await;
+            let removed = failed.is_none();
+            // An unanswered removal outweighs any other failure, since it may yet happen.
+            if failure.as_ref().is_none_or(|first| first.kind() != ErrorKind::Unavailable) {
+                *failure = failed.or(failure.take());
+            }
+            Ok((entry, removed))
         };
         let mut left = Vec::new();
         for entries in [manifests, content] {
@@ -150,7 +159,7 @@ impl Releases {
                 if removed { pruned.add(&entry) } else { left.push(entry) }
             }
         }
-        Ok(left)
+        failure.lock().await.take().map_or(Ok(left), Err)
     }
 }
 

@@ -203,7 +203,8 @@ impl FolderStore {
 
     /// The kernel releases the lock however its holder dies.
     fn lock(&self) -> Result<File> {
-        let mode = self.prepare()? & 0o660;
+        // Anyone who can open the file can hold the lock, so only writers may.
+        let mode = if self.prepare()? & 0o020 == 0 { 0o600 } else { 0o660 };
         let path = self.root.join(LOCK);
         let opened = match File::create_new(&path) {
             Ok(file) => file.set_permissions(Permissions::from_mode(mode)).map(|()| file),

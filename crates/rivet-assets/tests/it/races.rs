@@ -150,3 +150,17 @@ async fn only_a_publish_that_needs_a_threatened_object_waits_for_a_prune() {
     backend.verify(published.unwrap().digest).await.unwrap();
     assert_eq!(backend.releases().prune(&PruneOptions::default()).await.unwrap().objects, 0);
 }
+
+#[tokio::test]
+async fn a_failed_prune_withdraws_its_notice_unless_a_removal_went_unanswered() {
+    for (kind, withdrawn) in [(ErrorKind::Denied, true), (ErrorKind::Unavailable, false)] {
+        let backend = Backend::folder();
+        backend.put(&asset_key("old"), "old").await;
+        let (_, releases) = Watched::with(&backend, move |call| {
+            let failure = call.starts_with("delete").then(|| Error::new(kind, "asset", "failed"));
+            ready(failure.map_or(Ok(()), Err)).boxed()
+        });
+        assert_eq!(releases.prune(&ruthless(0)).await.unwrap_err().kind(), kind);
+        assert_eq!(backend.releases().prune(&ruthless(0)).await.is_ok(), withdrawn);
+    }
+}
