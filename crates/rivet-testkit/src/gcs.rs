@@ -1,6 +1,7 @@
 //! A Cloud Storage server: the few JSON API calls that Rivet makes, and signed downloads.
 
 mod json_api;
+mod machine;
 mod signed_url;
 
 use std::collections::{BTreeMap, HashMap};
@@ -10,7 +11,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use jiff::Timestamp;
 use josekit::jws::RS256;
-use josekit::jws::alg::rsassa::RsassaJwsVerifier;
+use josekit::jws::alg::rsassa::{RsassaJwsSigner, RsassaJwsVerifier};
 use serde_json::json;
 
 use crate::{LoopbackServer, Request, Response};
@@ -30,6 +31,7 @@ struct State {
     /// The SDK leaves the port out of `Host` when it starts a resumable upload.
     endpoint: String,
     account: RsassaJwsVerifier,
+    signer: RsassaJwsSigner,
     objects: BTreeMap<String, Object>,
     /// Resumable uploads under way: the request that began each, and its bytes so far.
     uploads: HashMap<String, (json_api::Write, Vec<u8>)>,
@@ -62,6 +64,7 @@ impl GcsServer {
         let state = Arc::new(Mutex::new(State {
             endpoint: String::new(),
             account: RS256.verifier_from_pem(pair.to_pem_public_key()).expect("the key is RSA"),
+            signer: RS256.signer_from_pem(pair.to_pem_private_key()).expect("the key is RSA"),
             objects: BTreeMap::new(),
             uploads: HashMap::new(),
             generation: 1_700_000_000_000_000,
@@ -83,6 +86,14 @@ impl GcsServer {
     /// The service account's key, as the JSON file that Google hands out.
     pub fn key_json(&self) -> &str {
         &self.key
+    }
+
+    /// The environment in which a program takes itself for a VM that runs as the service account.
+    pub fn machine_variables(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("GCE_METADATA_HOST", self.server.address().to_string()),
+            ("CLOUDSDK_API_ENDPOINT_OVERRIDES_IAMCREDENTIALS", self.endpoint()),
+        ]
     }
 
     /// Moves the server's clock forward, so that signed URLs expire.
@@ -110,6 +121,10 @@ impl State {
         let path = request.uri().path();
         if path.starts_with("/storage/v1/") || path.starts_with("/upload/storage/v1/") {
             json_api::answer(self, request)
+        } else if path.starts_with("/computeMetadata/v1/") {
+            machine::metadata(self, request)
+        } else if path.ends_with(":signBlob") {
+            machine::sign_blob(self, request)
         } else {
             signed_url::answer(self, request)
         }

@@ -4,6 +4,7 @@
 //! which would need a second transport and endpoint, so [`json_api`] makes those calls itself.
 
 mod client;
+mod iam;
 mod json_api;
 mod upload;
 

@@ -57,7 +57,7 @@ pub(super) fn answer(state: &mut State, request: &Request) -> Response {
 }
 
 /// A service account's key signs its own access tokens, as JWTs.
-fn is_authorized(state: &State, request: &Request) -> bool {
+pub(super) fn is_authorized(state: &State, request: &Request) -> bool {
     let token = header(request, "authorization").strip_prefix("Bearer ").unwrap_or_default();
     let (message, signature) = token.rsplit_once('.').unwrap_or_default();
     let signature = BASE64_URL_SAFE_NO_PAD.decode(signature).unwrap_or_default();
@@ -167,6 +167,6 @@ fn resource(name: &str, object: &Object) -> Value {
     })
 }
 
-fn error(status: u16, message: &str) -> Response {
+pub(super) fn error(status: u16, message: &str) -> Response {
     respond(status, json!({ "error": { "code": status, "message": message } }).to_string())
 }

@@ -11,13 +11,17 @@ use google_cloud_gax::retry_throttler::CircuitBreaker;
 use google_cloud_storage::client::Storage;
 use google_cloud_storage::read_resume_policy::{ReadResumePolicyExt, Recommended};
 use google_cloud_storage::retry_policy::RetryableErrors;
-use rivet_http::{HeaderMap, describe};
+use rivet_http::{Bytes, HeaderMap, Method, describe};
 use tokio::sync::OnceCell;
 
-use crate::store::cloud::{ATTEMPTS, PART};
+use super::iam::{IamSigner, is_machine_account};
+use crate::retry::retry;
+use crate::store::cloud::{ATTEMPTS, PART, READ_LIMIT, within};
 use crate::{Credentials, Error, ErrorKind, Result, SourceConfig};
 
 const GOOGLE: &str = "https://storage.googleapis.com";
+/// Far above a full page of a thousand objects.
+const MAX_ANSWER_BYTES: usize = 16 << 20;
 
 /// The SDK's clients, each made on first use.
 pub(super) struct Connection {
@@ -26,7 +30,7 @@ pub(super) struct Connection {
     credentials: OnceCell<auth::Credentials>,
     storage: OnceCell<Storage>,
     signer: OnceCell<Signer>,
-    pub(super) http: rivet_http::Client,
+    http: rivet_http::Client,
 }
 
 impl Connection {
@@ -72,29 +76,28 @@ impl Connection {
 
     /// With a service-account key it signs here; otherwise by one IAM `signBlob` call for each URL.
     pub(super) async fn signer(&self) -> Result<&Signer> {
+        let unfit = |error: &(dyn StdError + 'static)| {
+            let why = describe(error);
+            let cause =
+                format!("these credentials cannot sign URLs ({why}); use a service account");
+            Error::new(ErrorKind::Denied, &self.config.uri, cause)
+        };
         let build = || async {
-            let signer = match self.key()? {
-                Some(key) => key.build_signer(),
-                None => auth::Builder::default().build_signer(),
-            };
-            signer.map_err(|error| {
-                let cause = format!(
-                    "these credentials cannot sign URLs ({}); use a service account",
-                    describe(&error)
-                );
-                Error::new(ErrorKind::Denied, &self.config.uri, cause)
-            })
+            if let Some(key) = self.key()? {
+                return key.build_signer().map_err(|error| unfit(&error));
+            }
+            let signer = auth::Builder::default().build_signer().map_err(|error| unfit(&error))?;
+            if !is_machine_account() {
+                return Ok(signer);
+            }
+            let account = signer.client_email().await.map_err(|error| unfit(&error))?;
+            Ok(IamSigner { account, api: self.api().await? }.into())
         };
         self.signer.get_or_try_init(build).await
     }
 
-    /// The headers that authorize a request.
-    pub(super) async fn headers(&self) -> Result<HeaderMap> {
-        match self.credentials().await?.headers(http::Extensions::new()).await {
-            Ok(CacheableResource::New { data, .. }) => Ok(data),
-            Ok(CacheableResource::NotModified) => unreachable!("no entity tag was offered"),
-            Err(error) => Err(no_credentials(&self.config.uri, &error)),
-        }
+    pub(super) async fn api(&self) -> Result<Api> {
+        Ok(Api { http: self.http.clone(), credentials: self.credentials().await?.clone() })
     }
 
     async fn credentials(&self) -> Result<&auth::Credentials> {
@@ -112,6 +115,55 @@ impl Connection {
         let Credentials::ServiceAccountKey(json) = &self.source else { return Ok(None) };
         let key = serde_json::from_str(json).map_err(|e| no_credentials(&self.config.uri, &e))?;
         Ok(Some(service_account::Builder::new(key)))
+    }
+}
+
+/// Makes the calls to Google's JSON APIs that do not go through the SDK.
+#[derive(Debug)]
+pub(super) struct Api {
+    http: rivet_http::Client,
+    credentials: auth::Credentials,
+}
+
+impl Api {
+    /// Makes a call that is safe to repeat, and returns the body of its answer.
+    pub(super) async fn call(
+        &self,
+        object: &str,
+        method: Method,
+        url: &str,
+        json: Option<String>,
+    ) -> Result<Bytes> {
+        let attempt = || async {
+            let mut request = self.http.request(method.clone(), url);
+            if let Some(json) = json.clone() {
+                request = request.json(json);
+            }
+            for (name, value) in &self.headers(object).await? {
+                request = request.header(name, value);
+            }
+            let failed = |error| Error::http(object, &error);
+            let response = request.send().await.map_err(failed)?;
+            let status = response.status();
+            let body = response.bytes(MAX_ANSWER_BYTES).await.map_err(failed)?;
+            if status.is_success() {
+                return Ok(body);
+            }
+            let json: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+            let text = String::from_utf8_lossy(&body);
+            let message = json["error"]["message"].as_str().unwrap_or(&text);
+            Err(refusal(object, status.as_u16(), message))
+        };
+        let passing = |error: &Error| error.kind() == ErrorKind::Unavailable;
+        within(READ_LIMIT, object, retry(ATTEMPTS, passing, attempt)).await
+    }
+
+    async fn headers(&self, object: &str) -> Result<HeaderMap> {
+        match self.credentials.headers(http::Extensions::new()).await {
+            Ok(CacheableResource::New { data, .. }) => Ok(data),
+            Ok(CacheableResource::NotModified) => unreachable!("no entity tag was offered"),
+            Err(error) => Err(no_credentials(object, &error)),
+        }
     }
 }
 
@@ -137,7 +189,7 @@ pub(super) fn explain(object: &str, error: &google_cloud_storage::Error) -> Erro
     Error::new(ErrorKind::Unavailable, object, cause)
 }
 
-pub(super) fn refusal(object: &str, status: u16, message: &str) -> Error {
+fn refusal(object: &str, status: u16, message: &str) -> Error {
     let kind = match status {
         // Only its message tells this 404 from that of a missing object.
         404 if message.contains("bucket does not exist") => ErrorKind::NoStore,

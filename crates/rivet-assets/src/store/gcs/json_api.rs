@@ -8,14 +8,9 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::GcsStore;
-use super::client::refusal;
-use crate::retry::retry;
 use crate::store::Entry;
-use crate::store::cloud::{self, ATTEMPTS, READ_LIMIT, within};
+use crate::store::cloud;
 use crate::{Error, ErrorKind, Result};
-
-/// Far above a full page of a thousand objects.
-const MAX_ANSWER_BYTES: usize = 16 << 20;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -76,26 +71,7 @@ impl GcsStore {
     }
 
     async fn call(&self, method: Method, key: &str, url: Url) -> Result<Bytes> {
-        let object = self.uri.object(key);
-        let attempt = || async {
-            let mut request = self.connection.http.request(method.clone(), url.as_str());
-            for (name, value) in &self.connection.headers().await? {
-                request = request.header(name, value);
-            }
-            let failed = |error| Error::http(&object, &error);
-            let response = request.send().await.map_err(failed)?;
-            let status = response.status();
-            let body = response.bytes(MAX_ANSWER_BYTES).await.map_err(failed)?;
-            if status.is_success() {
-                return Ok(body);
-            }
-            let json: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-            let text = String::from_utf8_lossy(&body);
-            let message = json["error"]["message"].as_str().unwrap_or(&text);
-            Err(refusal(&object, status.as_u16(), message))
-        };
-        let passing = |error: &Error| error.kind() == ErrorKind::Unavailable;
-        within(READ_LIMIT, &object, retry(ATTEMPTS, passing, attempt)).await
+        self.connection.api().await?.call(&self.uri.object(key), method, url.as_str(), None).await
     }
 
     fn parse<T: DeserializeOwned>(&self, key: &str, json: &[u8]) -> Result<T> {
