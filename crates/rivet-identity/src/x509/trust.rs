@@ -111,7 +111,8 @@ impl TrustStore {
         if lists.is_empty() {
             return Err(InvalidBundle::NoCrl);
         }
-        Ok(Self { crls: Crl::parse_all(lists)?, ..self })
+        let crls = Crl::parse_all(lists, &self.cas().collect::<Vec<_>>())?;
+        Ok(Self { crls, ..self })
     }
 
     /// Verifies a chain, leaf first, as of `now`. It does not show who holds the leaf's key.
@@ -151,16 +152,20 @@ impl TrustStore {
             expiry(format!("the client CA {}", ca.tbs_certificate().subject()), not_after(ca))
         });
         let mut seen = HashSet::new();
-        let crls = (self.crls.iter().filter(|crl| seen.insert(&crl.issuer)))
+        let crls = (self.crls.iter().filter(|crl| seen.insert((&crl.issuer, &crl.signers))))
             .map(|crl| expiry(format!("the CRL of {}", crl.issuer), crl.next_update));
         cas.chain(crls).collect()
     }
 
     /// Names each CA whose certificates will all be refused for want of a revocation list.
     pub fn warnings(&self) -> Vec<String> {
-        (self.cas().map(|ca| ca.tbs_certificate().subject().to_string()))
-            .filter(|ca| !self.crls.is_empty() && self.crls.iter().all(|crl| crl.issuer != *ca))
-            .map(|ca| format!("`crl_file` has no CRL of {ca}, so its certificates are refused"))
+        let has_none = |at| !self.crls.iter().any(|crl| crl.signers.contains(&at));
+        (self.cas().enumerate())
+            .filter(|(at, _)| !self.crls.is_empty() && has_none(*at))
+            .map(|(_, ca)| ca.tbs_certificate().subject())
+            .map(|ca| {
+                format!("`crl_file` has no CRL signed by {ca}, so its certificates are refused")
+            })
             .collect()
     }
 

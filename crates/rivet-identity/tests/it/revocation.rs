@@ -105,6 +105,19 @@ fn expiries_and_missing_crls_are_reported_ahead() {
     );
     assert_eq!(
         authenticator.warnings(),
-        ["`crl_file` has no CRL of CN=B, so its certificates are refused"]
+        ["`crl_file` has no CRL signed by CN=B, so its certificates are refused"]
     );
+}
+
+#[test]
+fn a_namesakes_crl_hides_neither_an_expiry_nor_a_missing_crl() {
+    let now = TestClock::new().system_time();
+    let (old, new) = (TestCa::new("A"), TestCa::new("A"));
+    let bundle = [old.pem(), new.pem()].concat();
+    assert_eq!(mtls(&bundle, Some(&new.crl(&[]))).warnings().len(), 1);
+
+    let crls = old.crl_between(&[], now - DAY, now + HOUR) + &new.crl(&[]);
+    let authenticator = mtls(&bundle, Some(&crls));
+    assert_eq!(authenticator.warnings().len(), 0);
+    assert!(authenticator.expiries().iter().any(|expiry| expiry.at == now + HOUR));
 }
