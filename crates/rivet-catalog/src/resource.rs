@@ -27,7 +27,7 @@ pub struct Resource {
 impl Resource {
     /// The typed view of its attributes, defaults filled in.
     pub fn spec(&self) -> Spec<'_> {
-        (self.attributes.schema.view)(&self.attributes)
+        self.attributes.spec()
     }
 
     /// Its type's name, such as `file`.
@@ -93,6 +93,15 @@ impl Attributes {
         Ok(())
     }
 
+    /// Stores the schema's own default, which needs no check.
+    pub fn set_default(&mut self, position: usize, default: &Data) {
+        debug_assert_eq!(
+            self.schema.attributes[position].kind.admit(default.clone()).as_ref(),
+            Ok(default)
+        );
+        self.put(position, default.clone());
+    }
+
     fn put(&mut self, position: usize, value: Data) {
         let slot = self.slot(position);
         if self.present & (1 << position) == 0 {
@@ -140,6 +149,11 @@ impl Attributes {
     /// Whether the attribute at `position` is sensitive.
     pub fn is_sensitive(&self, position: usize) -> bool {
         self.sensitive & (1 << position) != 0
+    }
+
+    /// See [`Resource::spec`].
+    pub fn spec(&self) -> Spec<'_> {
+        (self.schema.view)(self)
     }
 
     /// See [`Resource::identity`].

@@ -70,6 +70,26 @@ impl Value {
         self
     }
 
+    #[must_use]
+    pub(crate) fn sensitive_if(self, sensitive: bool) -> Self {
+        self.marked(if sensitive { Marks::SENSITIVE } else { Marks::NONE })
+    }
+
+    /// The index or key and the value of each element of a list or map, with this value's marks.
+    pub(crate) fn elements(&self) -> Option<impl ExactSizeIterator<Item = (Value, Value)>> {
+        let (list, map) = (self.as_list(), self.as_map());
+        let count = list.map(|it| it.len()).or(map.map(|it| it.len()))?;
+        Some((0..count).map(move |index| {
+            let (key, value) = match (list, map) {
+                (_, Some(map)) => {
+                    (Self::from(map[index].0.clone()).marked(self.marks), map[index].1.clone())
+                }
+                (list, None) => (index.into(), list.map_or(Self::NULL, |list| list[index].clone())),
+            };
+            (key, value.marked(self.marks))
+        }))
+    }
+
     /// Whether this is `null`.
     pub fn is_null(&self) -> bool {
         matches!(self.kind, Kind::Null)

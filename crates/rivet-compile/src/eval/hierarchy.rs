@@ -1,0 +1,104 @@
+//! `hierarchy`: layered data. Hosts that have the same layers share one merged value.
+
+use std::sync::Arc;
+
+use rivet_diagnostic::Diagnostic;
+
+use super::{
+    Evaluator, Outcome,
+    call::Arguments,
+    error::shown,
+    files::{missing_file, resolve},
+};
+use crate::{
+    budget::Budget,
+    functions::merge::deep_merge,
+    site::Layers,
+    value::{Marks, Value},
+};
+
+impl Evaluator<'_> {
+    pub(super) fn hierarchy(&mut self, arguments: &Arguments<'_>) -> Outcome {
+        let mut marks = Marks::NONE;
+        for value in arguments.values {
+            self.budget.steps(value.weight() / 8)?;
+            marks |= value.deep_marks().of_choice();
+        }
+        let layers = self.layers(arguments)?;
+        if let Some(merged) = self.hierarchies.get(&layers) {
+            return Ok(merged.clone().marked(marks));
+        }
+        let merged = match self.site.hierarchies.get(&layers) {
+            Some(merged) => merged,
+            None => self.site.hierarchies.keep(layers.clone(), self.merge_layers(&layers)?),
+        };
+        // The charge is the same whether or not an earlier compile did the work.
+        self.budget.scan(merged.weight())?;
+        self.hierarchies.insert(layers, merged.clone());
+        Ok(merged.marked(marks))
+    }
+
+    fn layers(&self, arguments: &Arguments<'_>) -> Outcome<Layers> {
+        let options =
+            arguments.values.get(1).filter(|it| !it.is_null()).cloned().unwrap_or_default();
+        if let Some(key) = options
+            .to_map()
+            .map_err(arguments.wrong(1))?
+            .keys()
+            .find(|key| !matches!(&***key, "required" | "union"))
+        {
+            let key = shown(&Value::from(key.clone()).marked(options.marks));
+            return Err(arguments.wrong(1)(format!(
+                "takes the keys `required` and `union`, not {key}"
+            )));
+        }
+        let items = |list: Option<Value>, index| -> Outcome<Vec<Value>> {
+            let Some(list) = list.filter(|it| !it.is_null()) else { return Ok(Vec::new()) };
+            Ok(list
+                .to_list()
+                .map_err(arguments.wrong(index))?
+                .iter()
+                .map(|item| item.clone().marked(list.marks))
+                .collect())
+        };
+        let find = |path: &Value, index| -> Outcome<_> {
+            let resolved = resolve(arguments.folder, path)
+                .map_err(|error| error.at(arguments.expr(index).span.clone()))?;
+            Ok(self.site.tree.position(&resolved).ok_or(resolved))
+        };
+        for path in items(options.get("required"), 1)? {
+            find(&path, 1)?.map_err(|resolved| {
+                missing_file(self.site, resolved, &path)
+                    .label(arguments.expr(1).span.clone(), "it is required here")
+            })?;
+        }
+        let mut files = Vec::new();
+        for path in
+            items(Some(arguments.values[0].clone()), 0)?.iter().filter(|path| !path.is_null())
+        {
+            files.extend(find(path, 0)?.ok());
+        }
+        let union = items(options.get("union"), 1)?
+            .iter()
+            .map(Value::to_shared_text)
+            .collect::<Result<Vec<Arc<str>>, _>>();
+        Ok(Layers { files, union: union.map_err(arguments.wrong(1))? })
+    }
+
+    fn merge_layers(&self, layers: &Layers) -> Outcome {
+        let union: Vec<&str> = layers.union.iter().map(|key| &**key).collect();
+        let (mut merged, mut budget) = (Value::default(), Budget::new(self.budget.limits()));
+        for file in &layers.files {
+            // A broken file must not pass for a missing one, so nothing catches this.
+            let data = self.site.data(*file).map_err(super::Error::Fatal)?;
+            if data.as_map().is_some() {
+                merged = deep_merge(&mut budget, &merged, &data, &union)?;
+            } else if !data.is_null() {
+                let message =
+                    format!("`{}` {}", self.site.path(*file), data.mismatch("a map at its top"));
+                return Err(super::Error::Fatal(Diagnostic::error("type-mismatch", message)));
+            }
+        }
+        self.built(merged)
+    }
+}

@@ -1,0 +1,110 @@
+//! Keeps literals that a site declares sensitive out of the source lines that diagnostics show.
+
+use std::{ops::Range, sync::Arc};
+
+use hcl_edit::{
+    Span as _,
+    expr::{Expression, FuncCall, ObjectKey},
+    structure::{Block, Body},
+    template::Element,
+    visit::{self, Visit},
+};
+use rivet_catalog::schema::Schema;
+use rivet_diagnostic::Source;
+
+use super::interface::{EntryKind, Interface, is_marked_sensitive};
+
+/// `source` with the same positions, and `*` for each byte of a sensitive literal.
+pub(super) fn sensitive_literals(
+    source: &Arc<Source>,
+    body: &Body,
+    module: &Interface,
+    interfaces: &[Interface],
+) -> Arc<Source> {
+    let mut finder = Finder { inside: false, found: Vec::new() };
+    for block in body.blocks() {
+        for attribute in block.body.attributes() {
+            finder.inside = is_sensitive(block, attribute.key.as_str(), module, interfaces);
+            finder.visit_expr(&attribute.value);
+        }
+    }
+    if finder.found.is_empty() {
+        return source.clone();
+    }
+    let mut text = source.text().as_bytes().to_vec();
+    for range in finder.found {
+        text.get_mut(range)
+            .into_iter()
+            .flatten()
+            .filter(|byte| **byte != b'\n')
+            .for_each(|byte| *byte = b'*');
+    }
+    Source::new(source.name(), String::from_utf8_lossy(&text))
+}
+
+fn is_sensitive(
+    block: &Block,
+    attribute: &str,
+    module: &Interface,
+    interfaces: &[Interface],
+) -> bool {
+    match (block.ident.as_str(), attribute) {
+        ("variable", "default") | ("output", "value") => is_marked_sensitive(block),
+        ("module", _) => {
+            let call =
+                block.labels.first().and_then(|label| module.position("module", label.as_str()));
+            let Some(EntryKind::Module(Some(callee))) =
+                call.map(|position| module.entries[position].kind)
+            else {
+                return false;
+            };
+            let variable = interfaces[callee]
+                .position("var", attribute)
+                .map(|position| interfaces[callee].entries[position].kind);
+            matches!(variable, Some(EntryKind::Variable { sensitive: true, .. }))
+        }
+        (kind, _) => match Schema::named(kind)
+            .map(|schema| schema.attributes.iter().find(|it| it.name == attribute))
+        {
+            Some(Some(known)) => {
+                known.always_sensitive || (known.content && is_marked_sensitive(block))
+            }
+            // It may be a misspelling of one that holds content.
+            Some(None) => is_marked_sensitive(block),
+            None => false,
+        },
+    }
+}
+
+struct Finder {
+    inside: bool,
+    found: Vec<Range<usize>>,
+}
+
+impl Visit for Finder {
+    fn visit_func_call(&mut self, call: &FuncCall) {
+        let outer = self.inside;
+        self.inside |= call.name.name.as_str() == "sensitive";
+        visit::visit_func_call(self, call);
+        self.inside = outer;
+    }
+
+    fn visit_object_key(&mut self, _: &ObjectKey) {}
+
+    fn visit_expr(&mut self, expr: &Expression) {
+        match (expr, expr.span().filter(|_| self.inside)) {
+            (Expression::String(_), Some(quoted)) => {
+                self.found.push(quoted.start + 1..quoted.end - 1)
+            }
+            (Expression::Number(_), Some(digits)) => self.found.push(digits),
+            _ => visit::visit_expr(self, expr),
+        }
+    }
+
+    fn visit_element(&mut self, element: &Element) {
+        match element {
+            Element::Literal(text) if self.inside => self.found.extend(text.span()),
+            _ => visit::visit_element(self, element),
+        }
+    }
+}

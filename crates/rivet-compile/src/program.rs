@@ -1,0 +1,149 @@
+//! A loaded site, and what can be asked of it.
+
+use std::{path::Path, sync::Arc};
+
+use rivet_catalog::{Catalog, Environment, Extensions, FolderTree, NoExtensions, SourceTree};
+use rivet_diagnostic::{Diagnostic, Diagnostics, Source};
+
+use crate::{
+    Limits, Reads, Value,
+    eval::Evaluator,
+    ir::Module,
+    link,
+    lower::{self, Findings, Interface},
+    site::Site,
+    stack,
+};
+
+/// A site, parsed and lowered once. It can compile for any number of hosts, on any number of threads.
+pub struct Program {
+    pub(crate) site: Site,
+    /// The root module comes first.
+    pub(crate) modules: Vec<Module>,
+    root: Interface,
+    findings: Findings,
+}
+
+/// All that a compile depends on besides the site.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    /// The value of `environment`.
+    pub environment: &'a Environment,
+    /// What the host says of itself: a map.
+    pub facts: &'a Value,
+    /// The host's verified identity. With `None`, a site that mentions `trusted` does not compile.
+    pub trusted: Option<&'a Value>,
+    /// Names and values for the root module's variables. A value is taken as text, unless the variable has a list, map
+    /// or object type; then it is an HCL expression.
+    pub variables: &'a [(String, String)],
+    /// Where secrets come from.
+    pub extensions: &'a dyn Extensions,
+    /// What the compile may spend.
+    pub limits: Limits,
+}
+
+impl<'a> Input<'a> {
+    /// These facts, with no `trusted`, variables or secrets, and the default limits.
+    pub fn new(environment: &'a Environment, facts: &'a Value) -> Self {
+        Self {
+            environment,
+            facts,
+            trusted: None,
+            variables: &[],
+            extensions: &NoExtensions,
+            limits: Limits::default(),
+        }
+    }
+}
+
+/// The result of a compile.
+#[derive(Debug)]
+pub struct Compiled {
+    /// What the host is to be.
+    pub catalog: Catalog,
+    /// The parts of the input that it depends on.
+    pub reads: Reads,
+}
+
+impl Program {
+    /// Loads the root module and every module that it calls. The error has every mistake in their syntax and names.
+    pub fn load(tree: Arc<dyn SourceTree>) -> Result<Self, Diagnostics> {
+        Self::load_from(tree, false)
+    }
+
+    /// [`load`](Self::load) for the site in a folder.
+    pub fn load_folder(folder: impl AsRef<Path>) -> Result<Self, Diagnostics> {
+        let tree = FolderTree::open(folder)
+            .map_err(|error| Diagnostic::error("unreadable-site", error.to_string()))?;
+        Self::load(Arc::new(tree))
+    }
+
+    /// Every mistake and warning that can be found in a site without a host: in all its modules, called or not, in
+    /// the templates that they name, in `data/`, and in all that compiles without facts or `trusted`.
+    pub fn check(tree: Arc<dyn SourceTree>) -> Diagnostics {
+        match Self::load_from(tree, true) {
+            Ok(program) => {
+                let mut found = program.findings.all(&program.site);
+                let mut evaluator =
+                    Evaluator::new(&program.site, &program.modules, None, Limits::default());
+                stack::with_room(|| link::compile(&mut evaluator));
+                let is_new =
+                    |it: &Diagnostic| !found.errors().any(|known| known.span() == it.span());
+                let new: Vec<_> =
+                    evaluator.diagnostics.errors().filter(|it| is_new(it)).cloned().collect();
+                new.into_iter().for_each(|it| found.push(it));
+                program.site.check_data(&mut found);
+                found.sort();
+                found
+            }
+            Err(found) => found,
+        }
+    }
+
+    fn load_from(tree: Arc<dyn SourceTree>, everything: bool) -> Result<Self, Diagnostics> {
+        let site = Site::new(tree);
+        let mut findings = Findings::default();
+        let (modules, root) = stack::with_room(|| lower::site(&site, everything, &mut findings));
+        if !findings.errors.has_errors() {
+            return Ok(Self { site, modules, root, findings });
+        }
+        let mut found = findings.all(&site);
+        if everything {
+            site.check_data(&mut found);
+        }
+        found.sort();
+        Err(found)
+    }
+
+    /// The site's files.
+    pub fn tree(&self) -> &Arc<dyn SourceTree> {
+        &self.site.tree
+    }
+
+    /// Compiles one host's catalog. The error has every independent mistake.
+    pub fn compile(&self, input: &Input<'_>) -> Result<Compiled, Diagnostics> {
+        let mut evaluator = self.evaluator(input);
+        match stack::with_room(|| link::compile(&mut evaluator)) {
+            Some(catalog) => Ok(Compiled { catalog, reads: evaluator.reads }),
+            None => Err(evaluator.diagnostics),
+        }
+    }
+
+    /// Evaluates an expression as if it stood in the root module. Only what it needs of the site is evaluated.
+    pub fn evaluate(
+        &self,
+        expression: &Arc<Source>,
+        input: &Input<'_>,
+    ) -> Result<Value, Diagnostics> {
+        stack::with_room(|| {
+            let syntax = rivet_diagnostic::parse_expression(expression)?;
+            let snippet = lower::snippet(&self.site, expression, &syntax, Some(&self.root), &[])?;
+            let mut evaluator = self.evaluator(input);
+            evaluator.snippet(&snippet, &[]).ok_or(evaluator.diagnostics)
+        })
+    }
+
+    pub(crate) fn evaluator<'p>(&'p self, input: &Input<'p>) -> Evaluator<'p> {
+        Evaluator::new(&self.site, &self.modules, Some(*input), input.limits)
+    }
+}
