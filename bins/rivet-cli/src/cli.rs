@@ -1,6 +1,7 @@
 //! The command line: which commands exist, and which module runs each.
 
 use clap::{Parser, Subcommand};
+use rivet_resources::RunMode;
 
 use crate::commands;
 use crate::exit::Exit;
@@ -15,6 +16,10 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Compile a site here, and show what applying it would change
+    Plan(commands::apply::Args),
+    /// Compile a site here, and apply it to this host
+    Apply(commands::apply::Args),
     /// Get this host's catalog from its server or store, and apply it
     Run(commands::run::Args),
     /// Hold runs on this host
@@ -32,6 +37,8 @@ impl Cli {
     /// that the others start at once.
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
         match self.command {
+            Command::Plan(args) => commands::apply::run(args, RunMode::DryRun),
+            Command::Apply(args) => commands::apply::run(args, RunMode::Apply),
             Command::Run(args) => commands::run::run(args),
             Command::Disable(args) => commands::hold::disable(args),
             Command::Enable(args) => commands::hold::enable(args),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use rivet_agent::facts::{self, Facts};
-use rivet_agent::state;
+use rivet_agent::{SiteInputs, state};
 use rivet_catalog::Environment;
 
 use crate::failure::Hint;
@@ -44,6 +44,13 @@ pub(crate) struct SiteOptions {
     /// A value for a variable of the root module; may be repeated
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment)]
     pub(crate) variables: Vec<(String, String)>,
+}
+
+impl SiteOptions {
+    /// All but the facts, in the form that compiles a site.
+    pub(crate) fn inputs(&self) -> SiteInputs<'_> {
+        SiteInputs { environment: &self.environment, variables: &self.variables }
+    }
 }
 
 /// The state folder of a user who names none.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use rivet_assets::SourceConfig;
 use rivet_catalog::Environment;
 use rivet_config::{Error, FilePath, Located};
 use serde::Deserialize;
@@ -30,6 +31,7 @@ pub struct Config {
 #[derive(Debug)]
 pub(crate) enum Mode {
     Server { server: ServerConfig, authentication: AuthenticationConfig },
+    Source(SourceConfig),
 }
 
 #[derive(Debug, Deserialize)]
@@ -46,6 +48,7 @@ struct File {
     plugin_lock: Option<FilePath>,
     server: Option<Located<ServerConfig>>,
     authentication: Option<Located<AuthenticationConfig>>,
+    source: Option<Located<SourceConfig>>,
 }
 
 impl Config {
@@ -66,23 +69,35 @@ impl Config {
     pub(crate) fn upstream(&self) -> String {
         match &self.mode {
             Mode::Server { server, .. } => server.url().to_owned(),
+            Mode::Source(source) => source.uri.to_string(),
         }
     }
 }
 
 impl File {
     fn into_mode(self, path: &Path) -> Result<Mode, Error> {
-        match (self.server, self.authentication) {
-            (Some(server), None) => Err(server
+        match (self.server, self.authentication, self.source) {
+            (Some(_), _, Some(source)) => {
+                Err(source.error("`server` and `source` are both set").help(
+                    "keep `server` to get catalogs from the service, or `source` to compile here",
+                ))
+            }
+            (Some(server), None, None) => Err(server
                 .error("`server` needs an `authentication` block")
                 .help("add one with `type = \"mtls\"`, `\"gcp\"` or `\"oidc\"`")),
-            (Some(server), Some(authentication)) => {
+            (Some(server), Some(authentication), None) => {
                 check_url(&server.url, &["https"])?;
                 authentication.check()?;
                 let (server, authentication) = (server.into_inner(), authentication.into_inner());
                 Ok(Mode::Server { server, authentication })
             }
-            (None, _) => {
+            (None, Some(authentication), Some(_)) => {
+                Err(authentication.error("`authentication` has no effect in source mode").help(
+                    "the store is read with the host's own cloud credentials; remove this block",
+                ))
+            }
+            (None, None, Some(source)) => Ok(Mode::Source(source.into_inner())),
+            (None, _, None) => {
                 Err(Error::new(format!("{} does not say where catalogs come from", path.display()))
                     .help("add `server { url = \"https://…\" }`, or `source { uri = \"s3://…\" }`"))
             }

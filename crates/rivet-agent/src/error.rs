@@ -83,7 +83,7 @@ impl Error {
         Some(match self {
             Self::BadState { hint, .. } | Self::Metadata { hint, .. } => hint,
             Self::Io { cause, .. } if cause.kind() == io::ErrorKind::PermissionDenied => {
-                "run as root, or choose a state folder that this user owns"
+                "run as root, or name a folder of this user's with `--state-dir` or `state_dir`"
             }
             Self::Facts(FactsError::UnknownKind { .. }) => {
                 "run `chmod +x` on it, rename it, or move it out of the facts folder"
@@ -102,7 +102,7 @@ impl Error {
                 "check `cert_file`, and that the service trusts its CA"
             }
             Self::Transport(_) | Self::Silent { .. } => {
-                "check that the service is up; `rivet run --offline` applies the last catalog"
+                "check that it is up; `rivet run --offline` applies the last catalog"
             }
             Self::Refused(refusal) => return refusal.hint(),
             Self::Asset { cause, .. } => return cause.hint(),

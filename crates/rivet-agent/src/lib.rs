@@ -26,4 +26,4 @@ pub use report::{Origin, Provenance, RunReport};
 pub use run::{Run, Session};
 pub use schedule::Schedule;
 pub use service::Refusal;
-pub use source::{CatalogSource, Obtained};
+pub use source::{CatalogSource, LocalSite, Obtained, SiteInputs};

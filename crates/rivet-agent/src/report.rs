@@ -46,8 +46,9 @@ pub struct Provenance {
     /// Where it came from.
     #[serde(flatten)]
     pub origin: Origin,
-    /// Its semantic digest.
-    pub digest: Digest,
+    /// Its semantic digest. A local site's catalog is never serialized, so it has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
 }
 
 /// Where a catalog came from.

@@ -6,7 +6,7 @@ use crate::error::Recovery;
 use crate::{Error, Notice, Observer};
 
 /// With start-up and facts, a run gives up on an unreachable service within 20 seconds.
-const PATIENCE: Duration = Duration::from_secs(18);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(18);
 /// An attempt with less time than this would only replace the real error with a timeout.
 const SHORTEST_ATTEMPT: Duration = Duration::from_secs(2);
 const FIRST_DELAY: Duration = Duration::from_millis(200);

@@ -11,7 +11,7 @@ use rivet_resources::{Context, Options, RunMode};
 
 use crate::source::{CatalogSource, Obtained};
 use crate::state::{Lock, State};
-use crate::{Error, Notice, Observer, Provenance, RunReport};
+use crate::{Error, Notice, Observer, Origin, Provenance, RunReport};
 
 /// How soon a wait on the network notices that the run was told to stop.
 const STOP_POLL: Duration = Duration::from_millis(100);
@@ -147,12 +147,13 @@ impl Session<'_> {
         let context =
             Context { assets: &assets, journal, events: observer, stop, state_dir: state.dir() };
         let result = rivet_resources::run(&catalog, options, context)?;
+        let digest = (origin != Origin::Site).then(|| catalog.digest());
         let outputs = catalog.outputs().iter();
         Ok(RunReport {
             result,
             outputs: outputs.map(|(name, output)| (name.to_string(), output.redacted())).collect(),
             dry_run: self.is_dry_run(),
-            catalog: Provenance { environment, origin, digest: catalog.digest() },
+            catalog: Provenance { environment, origin, digest },
             started_at,
             duration_ms: u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX),
             format: RunReport::FORMAT,

@@ -1,4 +1,12 @@
 //! Stories told with the real binaries.
 
+mod agent_config;
+mod apply;
+mod bad_service;
+mod delivery;
+mod facts;
 mod full;
 mod harness;
+mod interruption;
+mod server_mode;
+mod tokens;

@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 use std::{fs, io};
 
+use rivet_compile::{decode_json, decode_yaml};
 use rivet_config::permissions::check_protected;
-use rivet_diagnostic::{Diagnostics, harmless};
+use rivet_diagnostic::{Diagnostic, Diagnostics, Source, harmless};
+use serde_json::Value;
 
 use super::{BUILT_IN, DEFAULT_FACTS_DIR, Facts};
 
@@ -30,6 +33,8 @@ const IGNORED: [&str; 12] = [
     "rpmsave",
     "swp",
 ];
+
+type Format = fn(&Arc<Source>) -> Result<rivet_compile::Value, Diagnostic>;
 
 /// Why facts could not be gathered.
 #[derive(Debug, thiserror::Error)]
@@ -85,7 +90,7 @@ pub(super) fn gather(dir: &Path, stop: &AtomicBool) -> Result<Facts, FactsError>
 
 /// Reads a file that stands for all the facts. It is JSON unless its name says YAML.
 pub(super) fn read_whole(path: &Path) -> Result<Facts, FactsError> {
-    decode(path, &read(path)?)
+    decode(path, &read(path)?, format_of(path).unwrap_or(decode_json))
 }
 
 /// The folder's entries that may give facts, in name order.
@@ -117,10 +122,21 @@ fn one(path: &Path, stop: &AtomicBool) -> Result<Facts, FactsError> {
     // Facts choose what the catalog holds, and an executable here runs as root.
     check_protected(path).map_err(FactsError::Unprotected)?;
     let executable = metadata.permissions().mode() & 0o111 != 0;
-    match path.extension().filter(|it| *it == "json") {
-        Some(_) if metadata.is_file() => decode(path, &read(path)?),
-        None if metadata.is_file() && executable => decode(path, &execute(path, stop)?),
+    match format_of(path) {
+        Some(format) if metadata.is_file() => decode(path, &read(path)?, format),
+        // YAML 1.2 reads JSON too.
+        None if metadata.is_file() && executable => {
+            decode(path, &execute(path, stop)?, decode_yaml)
+        }
         _ => Err(FactsError::UnknownKind { path: path.to_owned() }),
+    }
+}
+
+fn format_of(path: &Path) -> Option<Format> {
+    match path.extension()?.to_str()? {
+        "json" => Some(decode_json),
+        "yaml" | "yml" => Some(decode_yaml),
+        _ => None,
     }
 }
 
@@ -139,12 +155,19 @@ fn execute(path: &Path, stop: &AtomicBool) -> Result<Vec<u8>, FactsError> {
     })
 }
 
-fn decode(path: &Path, bytes: &[u8]) -> Result<Facts, FactsError> {
+fn decode(path: &Path, bytes: &[u8], format: Format) -> Result<Facts, FactsError> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(FactsError::TooLarge { path: path.to_owned() });
     }
-    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    serde_json::from_slice(text).map_err(|_| FactsError::NotAMap { path: path.to_owned() })
+    let value = Source::from_text_file(path.to_string_lossy(), bytes)
+        .and_then(|source| format(&source))
+        .map_err(|mistake| FactsError::Malformed(mistake.into()))?;
+    match serde_json::to_value(&value) {
+        Ok(Value::Object(facts)) => Ok(facts),
+        // An empty document: this host has none of these facts.
+        Ok(Value::Null) => Ok(Facts::new()),
+        _ => Err(FactsError::NotAMap { path: path.to_owned() }),
+    }
 }
 
 fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> FactsError {

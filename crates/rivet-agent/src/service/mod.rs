@@ -22,8 +22,8 @@ use crate::facts::Facts;
 use crate::retry::Retry;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// The longest silence inside an answer.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
+/// The longest silence inside an answer. One such stall leaves no time for a second attempt.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(17);
 /// Bounds an answer that trickles, so that it cannot hold the lock for ever.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
 /// Several hundred times a catalog of 1,000 resources.

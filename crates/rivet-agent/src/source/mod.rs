@@ -1,10 +1,13 @@
 //! Where a run's catalog comes from. The operator chooses one; none stands in for another.
 
 mod offline;
+mod release;
 mod server;
+mod site;
 
 use rivet_catalog::{Catalog, Digest, Environment};
 
+pub use self::site::{LocalSite, SiteInputs};
 use crate::assets::{self, AssetFiles, Cache};
 use crate::config::Mode;
 use crate::state::Slot;
@@ -31,6 +34,7 @@ impl Config {
             Mode::Server { server, authentication } => {
                 Box::new(server::ServerSource { config: self, server, authentication })
             }
+            Mode::Source(source) => Box::new(release::ReleaseSource { config: self, source }),
         }
     }
 

@@ -24,6 +24,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
+use rustix::process::geteuid;
+
 pub(crate) use self::catalogs::{Saved, Slot};
 pub use self::hold::Hold;
 pub use self::journal::FileJournal;
@@ -38,7 +40,7 @@ const FORMAT: &str = "1";
 /// The state folder for a user who names none: the system's for root, and otherwise the user's
 /// own, as the XDG base directory specification places it. `None` for a user with no home.
 pub fn default_state_dir() -> Option<PathBuf> {
-    if rustix::process::geteuid().is_root() {
+    if geteuid().is_root() {
         return Some(SYSTEM_STATE_DIR.into());
     }
     let absolute = |path: &PathBuf| path.is_absolute();
@@ -49,30 +51,33 @@ pub fn default_state_dir() -> Option<PathBuf> {
     )
 }
 
-/// A state folder that is safe to trust.
+/// A state folder.
 #[derive(Debug)]
 pub struct State {
     dir: PathBuf,
 }
 
 impl State {
-    /// Opens the folder, and makes it if this is the first run.
+    /// Opens the folder to be trusted and written, and makes it if this is the first run.
     pub fn open(dir: &Path) -> Result<Self, Error> {
         let state = Self::at(dir)?;
-        files::create_dir(&state.dir).map_err(Error::io("create the state folder", dir))?;
-        if !state.check()? {
-            state.initialize().map_err(Error::io("write to the state folder", dir))?;
+        let is_new = state.is_new()?;
+        if is_new {
+            state.create().map_err(Error::io("create the state folder", dir))?;
+        }
+        state.check_protected()?;
+        if is_new {
+            let format = state.dir.join("format");
+            files::replace(&format, &[FORMAT.as_bytes(), b"\n"])
+                .map_err(Error::io("write", &format))?;
         }
         Ok(state)
     }
 
-    /// Opens the folder for reading. It need not exist, and is not made.
+    /// Opens the folder for a preview. It need not exist, and is not made.
     pub fn peek(dir: &Path) -> Result<Self, Error> {
         let state = Self::at(dir)?;
-        if state.dir.try_exists().map_err(Error::io("read", dir))? {
-            state.check()?;
-        }
-        Ok(state)
+        state.is_new().map(|_| state)
     }
 
     /// The folder.
@@ -84,22 +89,12 @@ impl State {
         Ok(Self { dir: std::path::absolute(dir).map_err(Error::io("find", dir))? })
     }
 
-    /// Whoever can write here chooses what an offline run applies, so the permission rules hold,
-    /// without their exception for sticky folders. Says whether the folder has been used before.
-    fn check(&self) -> Result<bool, Error> {
-        rivet_config::permissions::check_protected(&self.dir)?;
-        let metadata = fs::metadata(&self.dir).map_err(Error::io("read", &self.dir))?;
-        if metadata.mode() & 0o022 != 0 {
-            return Err(Error::BadState {
-                path: self.dir.clone(),
-                reason: "others can write to it".to_owned(),
-                hint: "give Rivet a state folder of its own, with mode 0700",
-            });
-        }
+    /// Whether the folder has never been used. One of another format is an error.
+    fn is_new(&self) -> Result<bool, Error> {
         let path = self.dir.join("format");
         match files::read(&path)? {
-            None => Ok(false),
-            Some(format) if format.trim_ascii() == FORMAT.as_bytes() => Ok(true),
+            None => Ok(true),
+            Some(format) if format.trim_ascii() == FORMAT.as_bytes() => Ok(false),
             Some(_) => Err(Error::BadState {
                 path,
                 reason: format!("this version of Rivet reads only state of format {FORMAT}"),
@@ -108,11 +103,33 @@ impl State {
         }
     }
 
-    fn initialize(&self) -> io::Result<()> {
-        // A folder with other things in it is not Rivet's to close; what Rivet adds is private.
-        if fs::read_dir(&self.dir)?.next().is_none() {
+    fn create(&self) -> io::Result<()> {
+        files::create_dir(&self.dir)?;
+        // A folder that is shared or has other things in it is not Rivet's to close. What Rivet
+        // adds is private in any case.
+        let metadata = fs::symlink_metadata(&self.dir)?;
+        let is_own = metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o002 == 0;
+        if is_own && fs::read_dir(&self.dir)?.next().is_none() {
             fs::set_permissions(&self.dir, Permissions::from_mode(0o700))?;
         }
-        files::replace(&self.dir.join("format"), &[FORMAT.as_bytes(), b"\n"]).map(drop)
+        Ok(())
+    }
+
+    /// Whoever can write here chooses what an offline run applies.
+    fn check_protected(&self) -> Result<(), Error> {
+        let user = geteuid();
+        // An ordinary user's folders are often writable by a group that holds only that user.
+        if user.is_root() {
+            rivet_config::permissions::check_protected(&self.dir)?;
+        }
+        let metadata = fs::metadata(&self.dir).map_err(Error::io("read", &self.dir))?;
+        if metadata.mode() & 0o022 == 0 && metadata.uid() == user.as_raw() {
+            return Ok(());
+        }
+        Err(Error::BadState {
+            path: self.dir.clone(),
+            reason: "others can write to it".to_owned(),
+            hint: "give Rivet a state folder that belongs to this user, with mode 0700",
+        })
     }
 }

@@ -1,0 +1,77 @@
+//! `rivet plan` and `rivet apply`: a site in a folder, compiled here.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rivet_catalog::{Catalog, Environment, FolderTree, SourceTree};
+use rivet_compile::{Input, Program, Value};
+use rivet_protocol::AssetLocations;
+
+use super::{CatalogSource, Obtained, prune};
+use crate::assets::{self, AssetFiles, Cache};
+use crate::facts::{self, Facts};
+use crate::{Error, Origin, Session};
+
+/// A site in a folder. Its own files serve as its assets, and its catalog is never saved.
+pub struct LocalSite<'a> {
+    /// The site's folder.
+    pub path: &'a Path,
+    /// A JSON file that stands for the host's facts.
+    pub facts_file: Option<&'a Path>,
+    /// The folder of custom facts, if it is not the default one.
+    pub facts_dir: Option<&'a Path>,
+    /// The rest of what the compile takes.
+    pub inputs: SiteInputs<'a>,
+}
+
+/// What a compile on a host takes besides the site and the facts. There is no `trusted` here.
+#[derive(Clone, Copy)]
+pub struct SiteInputs<'a> {
+    /// The environment's name.
+    pub environment: &'a Environment,
+    /// Values for the root module's variables, as the command line gave them.
+    pub variables: &'a [(String, String)],
+}
+
+impl SiteInputs<'_> {
+    /// Compiles a site.
+    pub fn compile(&self, site: Arc<dyn SourceTree>, facts: Facts) -> Result<Catalog, Error> {
+        let program = Program::load(site).map_err(Error::Compile)?;
+        let facts = Value::from(&facts);
+        let input = Input { variables: self.variables, ..Input::new(self.environment, &facts) };
+        Ok(program.compile(&input).map_err(Error::Compile)?.catalog)
+    }
+}
+
+impl CatalogSource for LocalSite<'_> {
+    fn obtain(&self, session: &Session<'_>) -> Result<Obtained, Error> {
+        let site = Arc::new(FolderTree::open(self.path)?);
+        let facts = match self.facts_file {
+            Some(file) => facts::from_file(file)?,
+            None => facts::gather_until(self.facts_dir, session.stop())?,
+        };
+        let catalog = self.inputs.compile(site.clone(), facts)?;
+
+        // The compile has just hashed them.
+        let site = site.hashed().map(|(blob, path)| (blob.digest, path)).collect();
+        let mut files = AssetFiles { site, cache: None };
+        let mut external = assets::wanted(&catalog);
+        external.retain(|digest, _| !files.site.contains_key(digest));
+        if !external.is_empty() {
+            let cache = files.cache.insert(Cache::of(session.state()?));
+            let (missing, locations) = (cache.missing(external), AssetLocations::new());
+            if !missing.is_empty() {
+                prune(session, cache, &catalog)?;
+                session.online(assets::download(
+                    cache,
+                    missing,
+                    &locations,
+                    None,
+                    session.observer(),
+                ))?;
+            }
+        }
+        let environment = self.inputs.environment.clone();
+        Ok(Obtained { catalog, assets: files, environment, origin: Origin::Site })
+    }
+}
