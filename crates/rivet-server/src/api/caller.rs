@@ -1,0 +1,79 @@
+//! Who is asking, and whether they may.
+
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+use rivet_authz::Permit;
+use rivet_catalog::{Digest, Environment};
+use rivet_identity::{Credentials, RejectionKind, VerifiedIdentity};
+use rivet_protocol::{ErrorCode, Token};
+use rustls::pki_types::UnixTime;
+
+use super::{Exchange, Failure};
+use crate::net::Peer;
+
+/// A peer whose credential has been verified for this request.
+pub(super) struct Caller {
+    identity: VerifiedIdentity,
+    /// Stands for the node and its principal in tickets and in the queue.
+    pub(super) key: Digest,
+}
+
+impl Caller {
+    /// Runs on every request, since a connection may outlive its certificate.
+    pub(super) async fn authenticate(
+        exchange: &mut Exchange<'_>,
+        peer: &Peer,
+        headers: &HeaderMap,
+    ) -> Result<Self, Failure> {
+        let token = bearer_token(headers)?;
+        let credentials =
+            Credentials { certificates: peer.certificates.as_ref(), token: token.as_ref() };
+        let verdict = exchange.state.authenticator.authenticate(credentials, UnixTime::now()).await;
+        let identity = verdict.map_err(|rejection| {
+            exchange.record.reason = Some(rejection.code());
+            let code = match rejection.kind() {
+                RejectionKind::Missing | RejectionKind::Invalid => ErrorCode::Unauthenticated,
+                RejectionKind::Ambiguous => ErrorCode::BadRequest,
+                RejectionKind::Unavailable => ErrorCode::Unavailable,
+            };
+            Failure::new(code, rejection.public_message()).because(rejection)
+        })?;
+        exchange.record.identity = Some(identity.clone());
+        let (principal, node) = (identity.principal().as_str(), identity.node().as_str());
+        let key = Digest::of(format!("{}:{principal}{node}", principal.len()).as_bytes());
+        Ok(Self { identity, key })
+    }
+
+    pub(super) fn authorize(
+        &self,
+        exchange: &mut Exchange<'_>,
+        environment: &Environment,
+        target_identity: Option<&str>,
+    ) -> Result<Permit, Failure> {
+        exchange.record.environment = Some(environment.clone());
+        let verdict =
+            exchange.state.authorizer.authorize(&self.identity, environment, target_identity);
+        verdict.map_err(|denial| {
+            exchange.record.reason = Some(denial.code());
+            let principal = self.identity.principal();
+            let message =
+                format!("no rule allows {principal} to use the environment `{environment}`");
+            Failure::new(ErrorCode::Forbidden, message).because(denial)
+        })
+    }
+}
+
+/// RFC 6750, section 2.1. Any other scheme, such as SigV4, is refused rather than ignored.
+fn bearer_token(headers: &HeaderMap) -> Result<Option<Token>, Failure> {
+    let mut values = headers.get_all(AUTHORIZATION).iter();
+    let Some(value) = values.next() else { return Ok(None) };
+    if values.next().is_some() {
+        return Err(Failure::new(ErrorCode::BadRequest, "there are two Authorization headers"));
+    }
+    match value.to_str().ok().and_then(|value| value.split_once(' ')) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("Bearer") => {
+            Ok(Some(Token::new(token.trim())))
+        }
+        _ => Err(Failure::new(ErrorCode::Unauthenticated, "only Bearer tokens are accepted")),
+    }
+}

@@ -1,0 +1,86 @@
+//! `POST /v1/compile`.
+
+use std::fmt;
+use std::time::Instant;
+
+use bytes::Bytes;
+use http::Response;
+use hyper::body::Incoming;
+use rivet_compile::Value;
+use rivet_protocol::{CompileRequest, Delivery, UnchangedAnswer};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::body::{self, Body};
+use super::{Caller, Exchange, Failure};
+use crate::compile::{Answer, Job, Origin};
+use crate::tickets::Holder;
+
+/// A real one has 71 characters. It goes into the ticket, which has to fit in a header.
+const LONGEST_TARGET_IDENTITY: usize = 256;
+
+pub(super) async fn compile(
+    exchange: &mut Exchange<'_>,
+    caller: &Caller,
+    request: Incoming,
+) -> Result<Response<Body>, Failure> {
+    let (request, room) = exchange.state.intake.json(request).await?;
+    let CompileRequest::<Facts> { environment, facts: Facts(facts), known_digest } = request;
+    let target_identity = target_identity(&facts);
+    // Before the release is looked for, so that a stranger cannot learn which environments exist.
+    let permit = caller.authorize(exchange, &environment, target_identity.as_deref())?;
+
+    let Exchange { service, state, record } = exchange;
+    let site = state.library.site(&environment, permit.identity().node().as_str()).await?;
+    let release = site.release.digest();
+    record.release = Some(release);
+
+    let job = Job::new(permit, site, facts, known_digest, room)?;
+    let (answer, origin) = state.compiler.answer(caller.key, job).await?;
+    record.cached = Some(origin == Origin::Cache);
+    record.unchanged = Some(matches!(answer, Answer::Unchanged(_)));
+    match answer {
+        Answer::Unchanged(digest) => {
+            record.digest = Some(digest);
+            Ok(body::json(&UnchangedAnswer::new(release)))
+        }
+        Answer::Catalog(catalog) => {
+            record.digest = Some(catalog.digest);
+            let assets = state.delivery.locate(&state.library, &catalog.assets).await?;
+            let holder = Holder { node: caller.key, environment, target_identity };
+            let budget = state.limits.ticket_bytes.get();
+            let ticket = service.tickets.issue(holder, &catalog.assets, budget, Instant::now());
+            let (head, tail) = Delivery { release, assets, ticket }.envelope();
+            Ok(body::json_parts([Bytes::from_static(head), catalog.json.clone(), tail.into()]))
+        }
+    }
+}
+
+/// A JSON object.
+struct Facts(Value);
+
+impl<'de> Deserialize<'de> for Facts {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(FactsVisitor)
+    }
+}
+
+struct FactsVisitor;
+
+impl<'de> Visitor<'de> for FactsVisitor {
+    type Value = Facts;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("`facts` to be an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, members: A) -> Result<Facts, A::Error> {
+        Value::deserialize(MapAccessDeserializer::new(members)).map(Facts)
+    }
+}
+
+fn target_identity(facts: &Value) -> Option<String> {
+    let identity = facts.get("target")?.get("identity")?;
+    identity.as_str().filter(|text| text.len() <= LONGEST_TARGET_IDENTITY).map(str::to_owned)
+}

@@ -1,0 +1,158 @@
+//! From an authorized request to its catalog: the cache first, and then a compile thread.
+
+mod cache;
+mod pool;
+mod problems;
+mod shapes;
+
+use std::io;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use rivet_authz::Permit;
+use rivet_catalog::Digest;
+use rivet_compile::{Input, Value};
+use rivet_protocol::ErrorCode;
+use rivet_trusted::TrustedContext;
+
+pub use problems::describe;
+pub(crate) use shapes::Shapes;
+
+use self::cache::CompileCache;
+use self::pool::{Pool, Unfinished};
+use crate::api::{Failure, Room};
+use crate::config::Limits;
+use crate::delivery::{AssetList, Delivery};
+use crate::library::Site;
+
+/// A catalog as it is sent. Every answer that carries it shares its bytes.
+pub(crate) struct Encoded {
+    pub(crate) json: Bytes,
+    pub(crate) digest: Digest,
+    pub(crate) assets: Arc<AssetList>,
+}
+
+/// What a host is told.
+pub(crate) enum Answer {
+    /// Its catalog has the digest that it sent.
+    Unchanged(Digest),
+    Catalog(Arc<Encoded>),
+}
+
+impl Answer {
+    fn new(catalog: Arc<Encoded>, known: Option<Digest>) -> Self {
+        if known == Some(catalog.digest) {
+            Self::Unchanged(catalog.digest)
+        } else {
+            Self::Catalog(catalog)
+        }
+    }
+}
+
+/// Whether an answer took a compile.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Cache,
+    Compile,
+}
+
+/// One request's share of the work.
+pub(crate) struct Job {
+    permit: Permit,
+    site: Arc<Site>,
+    facts: Value,
+    trusted: Value,
+    known: Option<Digest>,
+    /// The facts wait in the queue even if their sender has gone.
+    _room: Room,
+}
+
+impl Job {
+    /// Takes a permit, so nothing is compiled or found in the cache for a caller without one, and
+    /// `trusted` can come only from the identity in it.
+    pub(crate) fn new(
+        permit: Permit,
+        site: Arc<Site>,
+        facts: Value,
+        known: Option<Digest>,
+        room: Room,
+    ) -> Result<Self, Failure> {
+        let trusted = TrustedContext::new(permit.identity()).map_err(|too_large| {
+            Failure::new(ErrorCode::Unauthenticated, "the credential's claims are too large")
+                .because(too_large)
+        })?;
+        let trusted = Value::from(trusted.as_json());
+        Ok(Self { permit, site, facts, trusted, known, _room: room })
+    }
+}
+
+pub(crate) struct Compiler {
+    pool: Pool,
+    shared: Arc<Shared>,
+}
+
+/// What the compile threads share. Its settings never change, so they are in no cache key.
+struct Shared {
+    cache: CompileCache,
+    budget: rivet_compile::Limits,
+    delivery: Delivery,
+}
+
+impl Compiler {
+    pub(crate) fn new(limits: &Limits, delivery: Delivery) -> io::Result<Self> {
+        let Limits { compile_threads, queue, queue_per_node, .. } = limits;
+        let pool = Pool::new(compile_threads.get(), queue.get(), queue_per_node.get())?;
+        let shared =
+            Shared { cache: CompileCache::new(limits), budget: limits.compile(), delivery };
+        Ok(Self { pool, shared: Arc::new(shared) })
+    }
+
+    /// `node` is whose share of the queue the job counts against.
+    pub(crate) async fn answer(&self, node: Digest, job: Job) -> Result<(Answer, Origin), Failure> {
+        if let Some(answer) = self.shared.remembered(&job) {
+            return Ok((answer, Origin::Cache));
+        }
+        let shared = Arc::clone(&self.shared);
+        // After a publish, like hosts queue up together, and the first does the work for all.
+        let work = move || match shared.remembered(&job) {
+            Some(answer) => Ok((answer, Origin::Cache)),
+            None => Ok((shared.compile(&job)?, Origin::Compile)),
+        };
+        self.pool.run(node, work).await.map_err(|unfinished| match unfinished {
+            Unfinished::Overloaded => {
+                Failure::new(ErrorCode::Overloaded, "the compile queue is full")
+            }
+            Unfinished::Panicked => Failure::new(ErrorCode::Internal, "the compiler crashed"),
+        })?
+    }
+}
+
+impl Shared {
+    fn remembered(&self, job: &Job) -> Option<Answer> {
+        self.cache.get(&job.site, &self.input(job), job.known)
+    }
+
+    fn compile(&self, job: &Job) -> Result<Answer, Failure> {
+        let (site, input) = (&job.site, self.input(job));
+        let program = site.program.as_ref().map_err(problems::failure)?;
+        let compiled = program.compile(&input).map_err(|problems| problems::failure(&problems))?;
+
+        let release = site.release.digest();
+        let assets = Arc::new(AssetList::new(release, compiled.catalog.assets()));
+        if assets.has_external() && !self.delivery.allows_external_assets() {
+            let message = "`external_asset` cannot be used with `signed_assets`: \
+                           the service signs only the release's own files";
+            return Err(Failure::new(ErrorCode::CompileError, message));
+        }
+        let (mut json, digest) = compiled.catalog.into_json();
+        json.shrink_to_fit();
+        let catalog = Arc::new(Encoded { json: json.into(), digest, assets });
+        self.cache.insert(&site.shapes.intern(release, compiled.reads), &input, &catalog);
+        Ok(Answer::new(catalog, job.known))
+    }
+
+    fn input<'a>(&self, job: &'a Job) -> Input<'a> {
+        let input = Input::new(job.permit.environment(), &job.facts);
+        Input { trusted: Some(&job.trusted), limits: self.budget, ..input }
+    }
+}

@@ -1,0 +1,45 @@
+//! The shape of `server.hcl`.
+
+mod limits;
+
+use std::net::SocketAddr;
+
+use rivet_assets::SourceConfig;
+use rivet_authz::AllowRule;
+use rivet_config::{Error, FilePath, Labelled, Located};
+use rivet_identity::AuthenticationConfig;
+use serde::Deserialize;
+
+pub(crate) use limits::Limits;
+
+#[derive(Deserialize)]
+pub(crate) struct Config {
+    pub(crate) listen: Located<String>,
+    pub(crate) source: Located<SourceConfig>,
+    pub(crate) tls: TlsConfig,
+    pub(crate) authentication: Vec<AuthenticationConfig>,
+    #[serde(default)]
+    pub(crate) allow: Vec<Labelled<AllowRule>>,
+    #[serde(default)]
+    pub(crate) signed_assets: Located<bool>,
+    pub(crate) signed_asset_ttl_secs: Option<Located<u64>>,
+    #[serde(default)]
+    pub(crate) limits: Limits,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct TlsConfig {
+    pub(crate) cert_file: FilePath,
+    pub(crate) key_file: FilePath,
+}
+
+impl Config {
+    pub(crate) fn address(&self) -> Result<Located<SocketAddr>, Error> {
+        let address: SocketAddr = self.listen.parse().map_err(|_| {
+            self.listen.error("`listen` takes an IP address and a port").help(
+                r#"write "0.0.0.0:8443", "[::]:8443" or, for this machine only, "127.0.0.1:8443""#,
+            )
+        })?;
+        Ok(self.listen.clone().map(|_| address))
+    }
+}

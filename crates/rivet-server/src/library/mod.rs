@@ -1,0 +1,81 @@
+//! The releases that are being served, kept in step with the store.
+//!
+//! Each environment has a task that polls its pointer, so a request for a loaded release never
+//! waits on the store or makes a request to it.
+
+mod follower;
+mod shelf;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use rivet_assets::{Release, Releases, SourceConfig};
+use rivet_catalog::{Digest, Environment};
+use rivet_config::{Error, Located};
+
+pub(crate) use shelf::Site;
+
+use self::follower::Follower;
+use self::shelf::Shelf;
+use crate::api::Failure;
+use crate::lock;
+
+pub(crate) struct Library {
+    source: SourceConfig,
+    shelf: Arc<Shelf>,
+    followers: Mutex<HashMap<Environment, Arc<Follower>>>,
+}
+
+impl Library {
+    /// Contacts nothing.
+    pub(crate) fn open(source: &Located<SourceConfig>) -> Result<Self, Error> {
+        let releases = Releases::open(source).map_err(|error| source.error(error.to_string()))?;
+        let shelf = Arc::new(Shelf::new(releases));
+        Ok(Self { source: SourceConfig::clone(source), shelf, followers: Mutex::default() })
+    }
+
+    /// Whether it was opened with these settings.
+    pub(crate) fn reads(&self, source: &SourceConfig) -> bool {
+        self.source == *source
+    }
+
+    pub(crate) fn store(&self) -> &Releases {
+        &self.shelf.store
+    }
+
+    /// Starts following these environments, and lets go of all others.
+    pub(crate) fn follow_only<'a>(&self, environments: impl IntoIterator<Item = &'a Environment>) {
+        let wanted: HashSet<_> = environments.into_iter().collect();
+        lock(&self.followers).retain(|environment, _| wanted.contains(environment));
+        for environment in wanted {
+            self.follower(environment);
+        }
+    }
+
+    /// The release that `node` gets in `environment`. The caller has authorized it, which bounds
+    /// the environments that are followed.
+    pub(crate) async fn site(
+        &self,
+        environment: &Environment,
+        node: &str,
+    ) -> Result<Arc<Site>, Failure> {
+        self.follower(environment).site(node).await
+    }
+
+    /// A release that a ticket names, which need not be live any more.
+    pub(crate) async fn release(
+        &self,
+        digest: Digest,
+    ) -> Result<Arc<Release>, rivet_assets::Error> {
+        self.shelf.release(digest).await
+    }
+
+    fn follower(&self, environment: &Environment) -> Arc<Follower> {
+        let mut followers = lock(&self.followers);
+        let follower = followers.entry(environment.clone()).or_insert_with(|| {
+            let shelf = Arc::clone(&self.shelf);
+            Arc::new(Follower::start(environment.clone(), shelf, self.source.poll_interval()))
+        });
+        Arc::clone(follower)
+    }
+}

@@ -1,0 +1,97 @@
+//! The service as its binary sees it: check, bind, serve, reload and stop.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rivet_config::Error;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::CancellationToken;
+
+use crate::net;
+use crate::state::{Service, State};
+
+/// Connections that may wait to be accepted. The kernel lowers it to `net.core.somaxconn`.
+const BACKLOG: u32 = 4096;
+
+/// Loads a configuration as the service would and returns its warnings. It binds no port and
+/// contacts nothing.
+pub fn check(config: &Path) -> Result<Vec<String>, Error> {
+    State::load(config, None).map(|state| state.warnings())
+}
+
+/// A compile service that is bound to its address.
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    control: Control,
+}
+
+impl Server {
+    /// Loads the configuration file and binds its address. Releases load in the background, and
+    /// a request that comes sooner waits for its own.
+    ///
+    /// # Panics
+    /// Outside a Tokio runtime.
+    pub fn bind(config: &Path) -> Result<Self, Error> {
+        let state = State::load(config, None)?;
+        let (listener, address) = listen(*state.address).map_err(|error| {
+            state.address.error(format!("cannot listen on {}: {error}", *state.address))
+        })?;
+        state.start();
+        let service = Arc::new(Service::new(state));
+        let control =
+            Control { config: config.to_owned(), service, stop: CancellationToken::new() };
+        Ok(Self { listener, address, control })
+    }
+
+    /// Where it listens, which tells the port when the configuration's is 0.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The means to reload and stop it while it serves.
+    pub fn control(&self) -> Control {
+        self.control.clone()
+    }
+
+    /// Serves until [`Control::stop`], and then until the requests in progress are answered.
+    pub async fn serve(self) {
+        net::serve(self.listener, self.control.service, self.control.stop).await;
+    }
+}
+
+/// Reloads or stops a [`Server`].
+#[derive(Clone)]
+pub struct Control {
+    config: PathBuf,
+    service: Arc<Service>,
+    stop: CancellationToken,
+}
+
+impl Control {
+    /// Reads the configuration and the files that it names again. Requests in progress finish
+    /// under the old one, which stays in force if the new one has a mistake.
+    ///
+    /// # Panics
+    /// Outside a Tokio runtime.
+    pub fn reload(&self) -> Result<(), Error> {
+        let state = State::load(&self.config, Some(&self.service.state()))?;
+        state.start();
+        self.service.replace(state);
+        Ok(())
+    }
+
+    /// Stops accepting connections and requests.
+    pub fn stop(&self) {
+        self.stop.cancel();
+    }
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    let bound = socket.local_addr()?;
+    Ok((socket.listen(BACKLOG)?, bound))
+}

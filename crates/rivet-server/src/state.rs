@@ -1,0 +1,118 @@
+//! What the service holds between requests.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use arc_swap::ArcSwap;
+use rivet_authz::Authorizer;
+use rivet_config::{Error, Located};
+use rivet_identity::{Authenticator, Expiry};
+
+use crate::api::Intake;
+use crate::compile::Compiler;
+use crate::config::{Config, Limits};
+use crate::delivery::Delivery;
+use crate::library::Library;
+use crate::tickets::Tickets;
+use crate::{expiry, net};
+
+/// What lasts as long as the process.
+pub(crate) struct Service {
+    state: ArcSwap<State>,
+    pub(crate) tickets: Tickets,
+}
+
+impl Service {
+    pub(crate) fn new(state: State) -> Self {
+        Self { state: ArcSwap::from_pointee(state), tickets: Tickets::new() }
+    }
+
+    /// The configuration in force. A request takes it once, and so never sees two.
+    pub(crate) fn state(&self) -> Arc<State> {
+        self.state.load_full()
+    }
+
+    pub(crate) fn replace(&self, state: State) {
+        self.state.store(Arc::new(state));
+    }
+}
+
+/// All that is built from one reading of the configuration.
+pub(crate) struct State {
+    pub(crate) address: Located<SocketAddr>,
+    pub(crate) tls: Arc<rustls::ServerConfig>,
+    certificate_expires: SystemTime,
+    pub(crate) authenticator: Authenticator,
+    pub(crate) authorizer: Authorizer,
+    pub(crate) library: Arc<Library>,
+    pub(crate) delivery: Delivery,
+    pub(crate) intake: Intake,
+    pub(crate) compiler: Compiler,
+    pub(crate) limits: Limits,
+}
+
+impl State {
+    /// Reads and checks everything, and contacts nothing. What `previous` has fetched, such as
+    /// releases and issuers' keys, is kept where the settings for it are the same.
+    pub(crate) fn load(path: &Path, previous: Option<&Self>) -> Result<Self, Error> {
+        let config: Config = rivet_config::load(path)?;
+        let address = config.address()?;
+        if let Some(previous) = previous.filter(|previous| previous.address != address) {
+            return Err(address
+                .error("`listen` cannot change in a reload")
+                .help(format!("restart the service, or put back \"{}\"", *previous.address)));
+        }
+        let delivery = Delivery::new(&config)?;
+
+        let authenticator = Authenticator::new(&config.authentication)?;
+        if let Some(previous) = previous {
+            authenticator.inherit_keys(&previous.authenticator);
+        }
+        let (tls, certificate_expires) =
+            net::tls::configure(&config.tls, authenticator.client_cert_verifier())?;
+        let authorizer = Authorizer::new(&config.allow, &authenticator)?;
+
+        let library = match previous {
+            Some(previous) if previous.library.reads(&config.source) => {
+                Arc::clone(&previous.library)
+            }
+            _ => Arc::new(Library::open(&config.source)?),
+        };
+        let compiler = Compiler::new(&config.limits, delivery)
+            .map_err(|error| Error::new(format!("cannot start the compile threads: {error}")))?;
+        Ok(Self {
+            address,
+            tls,
+            certificate_expires,
+            authenticator,
+            authorizer,
+            library,
+            delivery,
+            intake: Intake::new(&config.limits),
+            compiler,
+            limits: config.limits,
+        })
+    }
+
+    /// What works today but that the operator should see to.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let now = SystemTime::now();
+        let own = expiry::warning("the service's certificate", self.certificate_expires, now);
+        let expiries = self.authenticator.expiries().into_iter();
+        own.into_iter()
+            .chain(expiries.filter_map(|Expiry { what, at }| expiry::warning(&what, at, now)))
+            .chain(self.authenticator.warnings())
+            .chain(self.authorizer.warnings())
+            .collect()
+    }
+
+    /// Begins loading the releases that hosts may ask for.
+    pub(crate) fn start(&self) {
+        for warning in self.warnings() {
+            tracing::warn!(warning, "the configuration needs attention");
+        }
+        self.library.follow_only(self.authorizer.environments());
+    }
+}
