@@ -1,0 +1,44 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use rivet_config::Error;
+
+use crate::commands::{check, init, serve};
+
+/// Compiles catalogs for the hosts of a Rivet fleet. With no command, it runs the service.
+#[derive(Parser)]
+#[command(name = "rivet-server", version, args_conflicts_with_subcommands = true)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    serve: serve::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a working configuration, certificates, a release store and a first node's files
+    Init(init::Args),
+    /// Check a configuration, without binding a port or contacting anything
+    Check(check::Args),
+}
+
+/// The option of every command that reads the service's configuration.
+#[derive(Args)]
+pub(crate) struct ConfigOption {
+    /// The service's configuration file
+    #[arg(long = "config", value_name = "FILE", default_value = "/etc/rivet/server.hcl")]
+    pub(crate) path: PathBuf,
+}
+
+impl Cli {
+    pub(crate) fn run(self) -> Result<(), Error> {
+        match self.command {
+            None => serve::run(&self.serve),
+            Some(Command::Init(args)) => init::run(args),
+            Some(Command::Check(args)) => check::run(&args),
+        }
+    }
+}

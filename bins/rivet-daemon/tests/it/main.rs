@@ -1,0 +1,12 @@
+//! The service through its real binary, over real TLS.
+
+mod assets;
+mod authentication;
+mod buckets;
+mod cache;
+mod commands;
+mod compile;
+mod harness;
+mod lifecycle;
+mod limits;
+mod releases;
