@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use foldhash::HashSet;
-use rivet_catalog::{Data, Resource};
+use rivet_catalog::{Data, Resource, Spec};
 
 use crate::host::Host;
 use crate::text::{one_line, printable};
@@ -40,6 +40,13 @@ impl Redactor {
                 if resource.attributes.is_sensitive(position) {
                     collect_lines(value, &mut secrets);
                 }
+            }
+            // apt and dnf print a URL in forms of their own: without its password, or escaped.
+            if let Spec::Repository(repository) = resource.spec()
+                && let Some(url) = repository.url.filter(|_| resource.is_sensitive_attribute("url"))
+            {
+                let words = url.split(|c: char| !c.is_ascii_alphanumeric()).skip(1);
+                secrets.extend(words.filter(|it| it.len() >= SHORTEST_SECRET).map(str::to_owned));
             }
             for path in types::claims(resource, host) {
                 files.extend([host.real_path(&path), path]);

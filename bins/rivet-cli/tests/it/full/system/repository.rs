@@ -111,3 +111,19 @@ fn a_password_in_a_url_stays_private_and_a_purge_spares_the_file() {
     let wanted = host.sh("apt-get update --print-uris");
     assert!(wanted.contains("packages.example.com/dists/updates/extra/"), "{wanted}");
 }
+
+#[test]
+#[ignore = "needs a throwaway host"]
+fn a_token_in_a_url_is_hidden_however_apt_spells_the_url() {
+    let host = Throwaway::boot();
+    let repository = r#"
+        repository "vendor" {
+          url    = "http://fleet:password@127.0.0.1:1/${sensitive("s3cr3t_t0k3n")}/"
+          suites = ["stable"]
+        }
+    "#;
+    host.write("/etc/apt/apt.conf.d/once", "Acquire::Retries 0;\n");
+    let run = host.apply(&format!("{repository}{}", package("tool", "")));
+    run.assert_failed("package.tool", &["Failed to fetch"]);
+    assert!(!run.to_string().contains("s3cr3t") && !run.to_string().contains("t0k3n"), "{run}");
+}
