@@ -40,7 +40,7 @@ enum Status {
     /// The store is away and nothing was loaded before, or the pointer is corrupt.
     Unreadable(String),
     /// The pointer, and each release that it serves or the reason why that cannot be loaded.
-    Published(Pointer, Vec<(Digest, Result<Arc<Site>, String>)>),
+    Published(Arc<Pointer>, Vec<(Digest, Result<Arc<Site>, String>)>),
 }
 
 impl Follower {
@@ -152,7 +152,7 @@ impl Poller {
                 site => sites.push((digest, site.map_err(|error| error.to_string()))),
             }
         }
-        Ok(Status::Published(pointer, sites))
+        Ok(Status::Published(Arc::new(pointer), sites))
     }
 }
 
