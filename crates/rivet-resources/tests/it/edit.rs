@@ -1,5 +1,6 @@
 //! `line` and `block`.
 
+use rivet_compile::{Input, Program};
 use serde_json::{Value, json};
 
 use crate::machine::{Machine, resource, statuses};
@@ -77,6 +78,19 @@ fn a_block_changes_in_place_with_the_files_line_ends() {
     let after = b"a\r\n# BEGIN rivet: m\r\n1\r\n2\r\n# END rivet: m\r\nz";
     assert_eq!(edited("block", json!({"marker": "m", "content": "1\n2"}), before), after);
     assert_eq!(edited("block", json!({"marker": "m", "ensure": "absent"}), before), b"a\r\nz");
+}
+
+#[test]
+fn l2_two_blocks_with_one_marker_do_not_compile() {
+    let machine = Machine::new();
+    let block = |name| {
+        format!("block \"{name}\" {{\npath = \"/f\"\nmarker = \"m\"\ncontent = \"{name}\"\n}}\n")
+    };
+    machine.write("main.hcl", block("one") + &block("two"));
+    let (environment, facts) = ("production".parse().unwrap(), serde_json::from_str("{}").unwrap());
+    let program = Program::load_folder(machine.path("")).unwrap();
+    let error = program.compile(&Input::new(&environment, &facts)).unwrap_err().to_string();
+    assert!(error.contains("block.one") && error.contains("block.two"), "{error}");
 }
 
 #[test]

@@ -66,18 +66,20 @@ fn c1_a_command_and_its_environment_reach_the_shell_as_written() {
 
 #[test]
 #[ignore = "needs root"]
-fn d1_a_purge_keeps_the_files_of_cron_and_sysctl() {
+fn d1_a_purge_keeps_the_files_of_cron_sysctl_and_repository() {
     on_host(|machine| {
         machine.sh("mkdir -p /etc/cron.d; touch /etc/cron.d/stray");
         machine.converge(&[
             resource!("cron.it", {"name": "job", "schedule": "@daily", "command": "true"}),
+            resource!("repository.it", {"name": "extra", "url": "file:/srv/packages", "suites": ["./"]}),
+            resource!("directory.apt", {"path": "/etc/apt/sources.list.d", "purge": true}),
             resource!("directory.cron", {"path": "/etc/cron.d", "purge": true}),
             resource!("directory.sysctl", {"path": "/etc/sysctl.d", "purge": true}),
             resource!("sysctl.it", {"name": "net/ipv4/ip_forward", "value": "1"}),
         ]);
         assert_eq!(
-            machine.sh("ls /etc/cron.d; ls /etc/sysctl.d"),
-            "job\nzz-rivet-net+ipv4+ip_forward.conf"
+            machine.sh("ls /etc/apt/sources.list.d; ls /etc/cron.d; ls /etc/sysctl.d"),
+            "extra.sources\njob\nzz-rivet-net+ipv4+ip_forward.conf"
         );
     });
 }
