@@ -24,6 +24,7 @@
 
 mod budget;
 mod eval;
+mod explain;
 mod fmt;
 mod formats;
 mod functions;
@@ -32,16 +33,21 @@ mod link;
 mod lower;
 mod program;
 mod reads;
+mod reference;
 mod site;
 mod stack;
+mod testing;
 mod types;
 mod value;
 
 pub use budget::Limits;
+pub use explain::{Effect, Explanation, Layer};
 pub use fmt::format_source;
 pub use formats::{decode_data_file, json::decode as decode_json, yaml::decode as decode_yaml};
 pub use program::{Compiled, Input, Program};
 pub use reads::Reads;
+pub use reference::{FunctionReference, function_reference};
 pub use rivet_catalog::{Catalog, Environment, Extensions, FolderTree, MemoryTree, SourceTree};
 pub use rivet_diagnostic::{Diagnostic, Diagnostics, Source};
+pub use testing::TestResult;
 pub use value::Value;

@@ -12,7 +12,7 @@ use crate::{
     link,
     lower::{self, Findings, Interface},
     site::Site,
-    stack,
+    stack, testing,
 };
 
 /// A site, parsed and lowered once. It can compile for any number of hosts, on any number of threads.
@@ -93,6 +93,7 @@ impl Program {
                     evaluator.diagnostics.errors().filter(|it| is_new(it)).cloned().collect();
                 new.into_iter().for_each(|it| found.push(it));
                 program.site.check_data(&mut found);
+                found.extend(testing::check(&program.site));
                 found.sort();
                 found
             }
@@ -110,9 +111,20 @@ impl Program {
         let mut found = findings.all(&site);
         if everything {
             site.check_data(&mut found);
+            found.extend(testing::check(&site));
         }
         found.sort();
         Err(found)
+    }
+
+    /// The sorted paths of a site's modules' files and its tests. Any other `.hcl` file is content for a host.
+    pub fn code_files(tree: Arc<dyn SourceTree>) -> Vec<String> {
+        let site = Site::new(tree);
+        let folders = stack::with_room(|| lower::module_folders(&site));
+        let folders = folders.iter().map(String::as_str).chain(["tests"]);
+        let files: std::collections::BTreeSet<_> =
+            folders.flat_map(|it| site.code_in(it)).collect();
+        files.into_iter().cloned().collect()
     }
 
     /// The site's files.

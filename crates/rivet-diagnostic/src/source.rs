@@ -56,6 +56,17 @@ impl Source {
         self.span(node.span().unwrap_or(0..0))
     }
 
+    /// A copy with the same positions, and `*` for each byte in `ranges`: what to show of a text
+    /// that holds secrets.
+    pub fn starred(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Arc<Self> {
+        let mut text = self.text.clone().into_bytes();
+        for range in ranges {
+            let hidden = text[self.clamp(&range)].iter_mut().filter(|byte| **byte != b'\n');
+            hidden.for_each(|byte| *byte = b'*');
+        }
+        Self::new(&self.name, String::from_utf8_lossy(&text))
+    }
+
     /// The line and column of a byte offset.
     pub fn position(&self, offset: usize) -> Position {
         let offset = self.text.floor_char_boundary(offset);

@@ -37,9 +37,14 @@ impl SiteInputs<'_> {
     /// Compiles a site.
     pub fn compile(&self, site: Arc<dyn SourceTree>, facts: Facts) -> Result<Catalog, Error> {
         let program = Program::load(site).map_err(Error::Compile)?;
-        let facts = Value::from(&facts);
-        let input = Input { variables: self.variables, ..Input::new(self.environment, &facts) };
-        Ok(program.compile(&input).map_err(Error::Compile)?.catalog)
+        let compiled = self.with_input(&facts, |input| program.compile(input));
+        Ok(compiled.map_err(Error::Compile)?.catalog)
+    }
+
+    /// Calls `work` with what the compiler takes.
+    pub fn with_input<T>(&self, facts: &Facts, work: impl FnOnce(&Input<'_>) -> T) -> T {
+        let facts = Value::from(facts);
+        work(&Input { variables: self.variables, ..Input::new(self.environment, &facts) })
     }
 }
 

@@ -31,15 +31,7 @@ pub(super) fn sensitive_literals(
     if finder.found.is_empty() {
         return source.clone();
     }
-    let mut text = source.text().as_bytes().to_vec();
-    for range in finder.found {
-        text.get_mut(range)
-            .into_iter()
-            .flatten()
-            .filter(|byte| **byte != b'\n')
-            .for_each(|byte| *byte = b'*');
-    }
-    Source::new(source.name(), String::from_utf8_lossy(&text))
+    source.starred(finder.found)
 }
 
 fn is_sensitive(

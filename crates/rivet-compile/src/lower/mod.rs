@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use hcl_edit::expr::Expression;
 pub(crate) use interface::Interface;
-pub(crate) use module::site;
+pub(crate) use module::{module_folders, site};
 use rivet_diagnostic::{Diagnostic, Diagnostics, Source, Span};
 
 use crate::{

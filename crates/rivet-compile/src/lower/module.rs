@@ -29,29 +29,7 @@ pub(crate) fn site(
     everything: bool,
     findings: &mut Findings,
 ) -> (Vec<Module>, Interface) {
-    let mut folders = Folders::default();
-    folders.position("");
-    if site.code_in("").next().is_none() {
-        let empty = Diagnostic::error("empty-site", "the site has no `.hcl` file at its root");
-        findings.errors.push(empty.help("name the site's folder, or make one with `rivet init`"));
-    }
-    for path in
-        site.tree.under("modules").iter().filter(|path| everything && path.ends_with(".hcl"))
-    {
-        if let Some((folder, _)) =
-            path.rsplit_once('/').filter(|(folder, _)| folder.matches('/').count() == 1)
-        {
-            folders.position(folder);
-        }
-    }
-
-    let (mut interfaces, mut parsed) = (Vec::new(), Vec::new());
-    while let Some(folder) = folders.list.get(interfaces.len()).cloned() {
-        let (interface, files) = parse_module(site, folder, &mut folders, &mut findings.errors);
-        interfaces.push(interface);
-        parsed.push(files);
-    }
-
+    let (mut interfaces, parsed) = parse_modules(site, everything, &mut findings.errors);
     let mut budget = Budget::new(Limits::default());
     let modules = parsed.into_iter().zip(&interfaces).map(|(files, interface)| {
         let shown: Vec<_> = files
@@ -77,6 +55,46 @@ pub(crate) fn site(
     (modules.collect(), interfaces.swap_remove(0))
 }
 
+/// The folder of every module, called or not, as far as the site can be parsed.
+pub(crate) fn module_folders(site: &Site) -> Vec<String> {
+    let (interfaces, _) = parse_modules(site, true, &mut Diagnostics::new());
+    interfaces.into_iter().map(|interface| interface.folder).collect()
+}
+
+/// The files of one module.
+type Parsed = Vec<(Arc<Source>, Body)>;
+
+fn parse_modules(
+    site: &Site,
+    everything: bool,
+    errors: &mut Diagnostics,
+) -> (Vec<Interface>, Vec<Parsed>) {
+    let mut folders = Folders::default();
+    folders.position("");
+    if site.code_in("").next().is_none() {
+        let empty = Diagnostic::error("empty-site", "the site has no `.hcl` file at its root");
+        errors.push(empty.help("name the site's folder, or make one with `rivet init`"));
+    }
+    for path in
+        site.tree.under("modules").iter().filter(|path| everything && path.ends_with(".hcl"))
+    {
+        if let Some((folder, _)) =
+            path.rsplit_once('/').filter(|(folder, _)| folder.matches('/').count() == 1)
+        {
+            folders.position(folder);
+        }
+    }
+
+    let (mut interfaces, mut parsed) = (Vec::new(), Vec::new());
+    while let Some(folder) = folders.list.get(interfaces.len()).cloned() {
+        let (interface, files) = parse_module(site, folder, &mut folders, errors);
+        interfaces.push(interface);
+        parsed.push(files);
+    }
+
+    (interfaces, parsed)
+}
+
 /// The folders of the modules found so far.
 #[derive(Default)]
 struct Folders {
@@ -98,7 +116,7 @@ fn parse_module(
     folder: String,
     folders: &mut Folders,
     errors: &mut Diagnostics,
-) -> (Interface, Vec<(Arc<Source>, Body)>) {
+) -> (Interface, Parsed) {
     let mut interface = Interface::default();
     let mut files = Vec::new();
     for path in site.code_in(&folder) {
