@@ -16,6 +16,22 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make a small working site
+    Init(commands::init::Args),
+    /// Lay out a site's code in the standard way
+    Fmt(commands::fmt::Args),
+    /// Find a site's mistakes, with no host at hand
+    Check(commands::check::Args),
+    /// Run a site's tests
+    Test(commands::test::Args),
+    /// Print the value of an expression
+    Eval(commands::eval::Args),
+    /// Show which data file set a key, and what it overrode
+    Explain(commands::explain::Args),
+    /// Print a site's catalog for one host
+    Compile(commands::compile::Args),
+    /// Print a catalog's order and edges for Graphviz
+    Graph(commands::graph::Args),
     /// Compile a site here, and show what applying it would change
     Plan(commands::apply::Args),
     /// Compile a site here, and apply it to this host
@@ -30,6 +46,10 @@ enum Command {
     Facts(commands::facts::Args),
     /// Publish sites to a store, and choose which release each environment uses
     Release(commands::release::Args),
+    /// Print completions for a shell
+    Completions(commands::manuals::CompletionsArgs),
+    /// Write the manual pages
+    Man(commands::manuals::ManArgs),
 }
 
 impl Cli {
@@ -37,6 +57,14 @@ impl Cli {
     /// that the others start at once.
     pub(crate) fn run(self) -> anyhow::Result<Exit> {
         match self.command {
+            Command::Init(args) => commands::init::run(args),
+            Command::Fmt(args) => commands::fmt::run(args),
+            Command::Check(args) => commands::check::run(args),
+            Command::Test(args) => commands::test::run(args),
+            Command::Eval(args) => commands::eval::run(args),
+            Command::Explain(args) => commands::explain::run(args),
+            Command::Compile(args) => commands::compile::run(args),
+            Command::Graph(args) => commands::graph::run(args),
             Command::Plan(args) => commands::apply::run(args, RunMode::DryRun),
             Command::Apply(args) => commands::apply::run(args, RunMode::Apply),
             Command::Run(args) => commands::run::run(args),
@@ -44,6 +72,8 @@ impl Cli {
             Command::Enable(args) => commands::hold::enable(args),
             Command::Facts(args) => commands::facts::run(args),
             Command::Release(args) => commands::release::run(args),
+            Command::Completions(args) => commands::manuals::completions(args),
+            Command::Man(args) => commands::manuals::man(args),
         }
     }
 }

@@ -15,6 +15,13 @@ pub(crate) enum Exit {
     Usage = 64,
 }
 
+impl Exit {
+    /// Success, unless the command has reported that it `failed`.
+    pub(crate) fn unless(failed: bool) -> Self {
+        if failed { Self::Failure } else { Self::Success }
+    }
+}
+
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         Self::from(exit as u8)

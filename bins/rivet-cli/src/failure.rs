@@ -57,6 +57,14 @@ pub(crate) fn report(error: &anyhow::Error) -> Exit {
     if error.is::<Usage>() { Exit::Usage } else { Exit::Failure }
 }
 
+/// With `json`, gives a program that reads stdout the mistakes that `result` failed with.
+pub(crate) fn also_as_json<T>(json: bool, result: anyhow::Result<T>) -> anyhow::Result<T> {
+    if let Some(found) = result.as_ref().err().filter(|_| json).and_then(diagnostics) {
+        output::json(&serde_json::json!({ "diagnostics": found.to_json() }))?;
+    }
+    result
+}
+
 /// Mistakes in a file, which bring their own `error` lines, excerpts and advice.
 fn diagnostics(error: &anyhow::Error) -> Option<Diagnostics> {
     (error.downcast_ref::<Diagnostics>().cloned())

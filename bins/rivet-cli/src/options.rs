@@ -1,11 +1,12 @@
 //! Options that the commands which compile a site have in common.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Context;
 use rivet_agent::facts::{self, Facts};
 use rivet_agent::{SiteInputs, state};
-use rivet_catalog::Environment;
+use rivet_catalog::{Catalog, Environment, FolderTree};
 
 use crate::failure::Hint;
 
@@ -50,6 +51,11 @@ impl SiteOptions {
     /// All but the facts, in the form that compiles a site.
     pub(crate) fn inputs(&self) -> SiteInputs<'_> {
         SiteInputs { environment: &self.environment, variables: &self.variables }
+    }
+
+    /// Compiles the site in a folder.
+    pub(crate) fn compile(&self, site: &Path) -> anyhow::Result<Catalog> {
+        Ok(self.inputs().compile(Arc::new(FolderTree::open(site)?), self.facts.load()?)?)
     }
 }
 

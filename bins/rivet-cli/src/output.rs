@@ -14,6 +14,7 @@ pub(crate) mod style {
 
     pub(crate) const ERROR: Style = AnsiColor::Red.on_default().bold();
     pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+    pub(crate) const SUCCESS: Style = AnsiColor::Green.on_default().bold();
     pub(crate) const HELP: Style = AnsiColor::Cyan.on_default().bold();
 }
 
@@ -43,6 +44,11 @@ pub(crate) fn status(text: impl Display) {
 /// Writes a warning to stderr.
 pub(crate) fn warn(text: impl Display) {
     status(format_args!("{0}warning:{0:#} {text}", style::WARNING));
+}
+
+/// A count with the word that fits it.
+pub(crate) fn counted(count: usize, one: &str, several: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { several })
 }
 
 fn write_out(mut stdout: impl Write, bytes: &[u8]) -> anyhow::Result<()> {

@@ -1,0 +1,80 @@
+//! `rivet explain`: which data file set a key, and what it overrode.
+
+use std::path::PathBuf;
+
+use rivet_compile::{Effect, Explanation, Program};
+use rivet_diagnostic::harmless;
+
+use crate::exit::Exit;
+use crate::options::SiteOptions;
+use crate::{failure, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The site's folder
+    site: PathBuf,
+
+    /// A dotted key of the data, such as `nginx.sites.www`
+    key: String,
+
+    /// Take the host from the site's test of this name
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["facts", "facts_dir", "environment", "variables"])]
+    test: Option<String>,
+
+    #[command(flatten)]
+    options: SiteOptions,
+
+    /// Print the layers as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
+    let explanations = failure::also_as_json(args.json, explain(&args))?;
+    if args.json {
+        output::json(&serde_json::json!({ "key": args.key, "hierarchies": explanations }))?;
+    } else {
+        let texts: Vec<_> = explanations.iter().map(|it| describe(&args.key, it)).collect();
+        output::print(harmless(&texts.join("\n\n")))?;
+    }
+    Ok(Exit::Success)
+}
+
+fn explain(args: &Args) -> anyhow::Result<Vec<Explanation>> {
+    let program = Program::load_folder(&args.site)?;
+    match &args.test {
+        Some(test) => Ok(program.explain_test(&args.key, test)?),
+        None => {
+            let facts = args.options.facts.load()?;
+            Ok(args
+                .options
+                .inputs()
+                .with_input(&facts, |input| program.explain(&args.key, input))?)
+        }
+    }
+}
+
+fn describe(key: &str, explanation: &Explanation) -> String {
+    let mut lines = vec![match &explanation.value {
+        Some(value) => format!("{key} = {}", serde_json::json!(value)),
+        None => format!("{key} is not set"),
+    }];
+    let width =
+        explanation.layers.iter().map(|layer| layer.file.chars().count()).max().unwrap_or(0);
+    for layer in &explanation.layers {
+        let effect = match layer.effect {
+            Effect::Sets => "sets",
+            Effect::Merged => "merged",
+            Effect::Removes => "removes",
+            Effect::Overridden => "overridden",
+            Effect::Silent => "silent",
+        };
+        let value = layer
+            .value
+            .as_ref()
+            .map(|value| serde_json::json!(value).to_string())
+            .unwrap_or_default();
+        lines.push(format!("  {:<width$}  {effect:<10} {value}", layer.file).trim_end().to_owned());
+    }
+    lines.join("\n")
+}
