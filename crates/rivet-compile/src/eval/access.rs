@@ -182,10 +182,12 @@ impl Evaluator<'_> {
     }
 
     /// Follows `steps` into `facts` or `trusted` for as long as they pick from maps, and records that much as read.
+    /// With `only`, the caller will look at no other member of the map that it gets.
     pub(super) fn read_input(
         &mut self,
         root: Root,
         mut steps: &[Step],
+        only: Option<Arc<str>>,
         frame: Frame<'_>,
         span: &Span,
     ) -> Outcome {
@@ -214,6 +216,7 @@ impl Evaluator<'_> {
             };
             (value, steps) = (member, rest);
         }
+        self.path.extend(only.filter(|_| steps.is_empty() && value.as_map().is_some()));
         self.record_read(root, start);
         match missing {
             Some(missing) => Err(missing.into()),

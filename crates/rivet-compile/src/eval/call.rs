@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     functions::{Fault, Flow, Function},
-    ir::{Call, Callee, Expr},
+    ir::{Call, Callee, Expr, Op},
     value::{Marks, Value},
 };
 
@@ -63,7 +63,15 @@ impl Arguments<'_> {
 impl Evaluator<'_> {
     pub(super) fn call(&mut self, call: &Call, frame: Frame<'_>, span: &Span) -> Outcome {
         let mut values: SmallVec<[Value; 4]> = SmallVec::new();
-        for argument in &call.arguments {
+        if let [Expr { op: Op::Input(root, steps), span }, key, _] = &call.arguments[..]
+            && call.callee.name() == "lookup"
+        {
+            // `lookup(facts, "role", "web")` reads one fact, not all of them.
+            let key = self.eval(key, frame)?;
+            values.push(self.read_input(*root, steps, key.to_shared_text().ok(), frame, span)?);
+            values.push(key);
+        }
+        for argument in &call.arguments[values.len()..] {
             values.push(self.eval(argument, frame)?);
         }
         let mut marks = Marks::NONE;

@@ -21,8 +21,14 @@ fn evaluating(expression: &str) -> Site {
 #[test]
 fn paths_start_at_the_module_or_the_root() {
     for (expression, value) in [
-        ("[file(\"a.txt\"), file(\"/a.txt\"), fileexists(\"./sub/b.txt\"), fileexists(\"sub\")]", json!(["near\r\n", "root", true, false])),
-        ("[fileset(\".\", \"*.txt\"), fileset(\"\", \"**/*.txt\"), fileset(\"/data\", \"*.{json,toml}\")]", json!([["a.txt"], ["a.txt", "sub/b.txt"], ["debian.json"]])),
+        (
+            "[file(\"a.txt\"), file(\"/a.txt\"), fileexists(\"./sub/b.txt\"), fileexists(\"sub\")]",
+            json!(["near\r\n", "root", true, false]),
+        ),
+        (
+            "[fileset(\".\", \"*.txt\"), fileset(\"\", \"**/*.txt\"), fileset(\"/data\", \"*.{json,toml}\")]",
+            json!([["a.txt"], ["a.txt", "sub/b.txt"], ["debian.json"]]),
+        ),
         ("templatefile(\"outer.tpl\", { n = 1 })", json!("1:2:near\r\n:production:debian")),
         ("jsondecode(file(\"/data/${facts.name}.json\")).users", json!(["b"])),
         ("file(\"sub/${replace(facts.slash, \"sub/\", \"\")}.txt\")", json!("b")),
@@ -53,10 +59,19 @@ fn no_fact_can_shape_a_path() {
 #[test]
 fn a_hierarchy_merges_the_layers_that_exist() {
     let paths = "[\"/data/common.yaml\", \"/data/gone.yaml\", \"/data/empty.yaml\", \"/data/${facts.name}.json\"]";
-    assert_eq!(evaluating(&format!("hierarchy({paths})")).json()["outputs"]["x"], json!({"users": ["b"], "web": {"port": 80}}));
-    assert_eq!(evaluating(&format!("hierarchy({paths}, {{ union = [\"users\"] }}).users")).json()["outputs"]["x"], json!(["a", "b"]));
-    evaluating(&format!("hierarchy({paths}, {{ required = [\"/data/gone.yaml\"] }})")).fails("missing-file", "data/gone.yaml");
-    evaluating(&format!("hierarchy({paths}, {{ unoin = [] }})")).fails("invalid-argument", "not `unoin`");
+    assert_eq!(
+        evaluating(&format!("hierarchy({paths})")).json()["outputs"]["x"],
+        json!({"users": ["b"], "web": {"port": 80}})
+    );
+    assert_eq!(
+        evaluating(&format!("hierarchy({paths}, {{ union = [\"users\"] }}).users")).json()["outputs"]
+            ["x"],
+        json!(["a", "b"])
+    );
+    evaluating(&format!("hierarchy({paths}, {{ required = [\"/data/gone.yaml\"] }})"))
+        .fails("missing-file", "data/gone.yaml");
+    evaluating(&format!("hierarchy({paths}, {{ unoin = [] }})"))
+        .fails("invalid-argument", "not `unoin`");
 }
 
 #[test]
@@ -64,8 +79,12 @@ fn assets_are_named_by_digest_and_code_and_data_are_never_assets() {
     let catalog = site("file \"f\" {\n path = \"/f\"\n source = asset(\"d/x\")\n}\ndirectory \"d\" {\n path = \"/d\"\n source = asset(\"d\")\n}").file("d/x", "abc").json();
     let blob = json!({"digest": "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad", "size": 3});
     assert_eq!(catalog["resources"][0]["attributes"]["source"], json!({"file": blob}));
-    assert_eq!(catalog["resources"][1]["attributes"]["source"], json!({"folder": [{"path": "x", "blob": blob, "executable": false}]}));
-    for expression in ["asset(\"main.hcl\")", "asset(\"/data/common.yaml\")", "asset(\"/modules\")"] {
+    assert_eq!(
+        catalog["resources"][1]["attributes"]["source"],
+        json!({"folder": [{"path": "x", "blob": blob, "executable": false}]})
+    );
+    for expression in ["asset(\"main.hcl\")", "asset(\"/data/common.yaml\")", "asset(\"/modules\")"]
+    {
         evaluating(expression).fails("not-an-asset", "never delivered");
     }
 }

@@ -33,7 +33,9 @@ fn values_flow_through_variables_locals_and_outputs_in_any_order() {
 #[test]
 fn two_modules_may_feed_each_other_while_no_value_needs_itself() {
     let main = |b_input: &str| {
-        let calls = format!("module \"a\" {{\n source = \"./modules/m\"\n in = module.b.echo\n}}\nmodule \"b\" {{\n source = \"./modules/m\"\n in = {b_input}\n}}\n");
+        let calls = format!(
+            "module \"a\" {{\n source = \"./modules/m\"\n in = module.b.echo\n}}\nmodule \"b\" {{\n source = \"./modules/m\"\n in = {b_input}\n}}\n"
+        );
         site(&(calls + "output \"x\" { value = module.a.echo }"))
             .module("m", "variable \"in\" {}\noutput \"fixed\" { value = 7 }\noutput \"echo\" { value = var.in }")
     };
@@ -43,7 +45,8 @@ fn two_modules_may_feed_each_other_while_no_value_needs_itself() {
 
 #[test]
 fn a_cycle_of_locals_is_shown() {
-    site("locals {\n a = local.b\n b = [local.c]\n c = local.a\n}").fails("cycle", "local.a -> local.b -> local.c -> local.a");
+    site("locals {\n a = local.b\n b = [local.c]\n c = local.a\n}")
+        .fails("cycle", "local.a -> local.b -> local.c -> local.a");
 }
 
 #[test]
@@ -55,9 +58,13 @@ fn objects_fill_optional_fields_and_refuse_unknown_keys() {
                output "x" { value = var.sites }"#,
         )
     };
-    assert_eq!(with(r#"{ a = { names = ["z", 1, "z"] } }"#).json()["outputs"]["x"], json!({"a": {"names": ["1", "z"], "port": 80, "root": null}}));
+    assert_eq!(
+        with(r#"{ a = { names = ["z", 1, "z"] } }"#).json()["outputs"]["x"],
+        json!({"a": {"names": ["1", "z"], "port": 80, "root": null}})
+    );
     with("{ a = { names = [], prot = 1 } }").fails("type-mismatch", "did you mean `port`?");
-    with("{ a = { names = [[]] } }").fails("type-mismatch", r#"`var.sites["a"].names[0]` must be a string, not a list"#);
+    with("{ a = { names = [[]] } }")
+        .fails("type-mismatch", r#"`var.sites["a"].names[0]` must be a string, not a list"#);
     with("{ a = {} }").fails("type-mismatch", "lacks the key `names`");
     with("null").fails("missing-variable", "`sites` needs a value");
 }
@@ -73,7 +80,10 @@ fn a_failed_validation_is_the_only_error_about_its_variable() {
 fn for_each_keeps_a_lists_order_and_names_default_to_the_key_or_label() {
     let catalog = site("package \"all\" { for_each = [\"zsh\", \"git\"] }\npackage \"curl\" {}");
     assert_eq!(catalog.order(), [r#"package.all["zsh"]"#, r#"package.all["git"]"#, "package.curl"]);
-    assert_eq!(catalog.json()["resources"][0]["attributes"], json!({"name": "zsh", "ensure": "present"}));
+    assert_eq!(
+        catalog.json()["resources"][0]["attributes"],
+        json!({"name": "zsh", "ensure": "present"})
+    );
     assert_eq!(catalog.json()["resources"][2]["attributes"]["name"], "curl");
     site("package \"all\" { for_each = [\"a\", \"a\"] }").fails("duplicate-key", "`a` is repeated");
     site("package \"all\" { for_each = [1] }").fails("type-mismatch", "must hold strings");
@@ -102,7 +112,9 @@ fn when_is_judged_for_each_instance_and_leaves_the_rest_unevaluated() {
 
 #[test]
 fn tags_and_noop_are_inherited() {
-    let catalog = site("module \"m\" {\n source = \"./modules/m\"\n tags = [\"web\"]\n noop = true\n}").module("m", "package \"git\" { tags = [\"base\", \"web\"] }");
+    let catalog =
+        site("module \"m\" {\n source = \"./modules/m\"\n tags = [\"web\"]\n noop = true\n}")
+            .module("m", "package \"git\" { tags = [\"base\", \"web\"] }");
     let resource = &catalog.json()["resources"][0];
     assert_eq!((&resource["tags"], &resource["noop"]), (&json!(["base", "web"]), &json!(true)));
 }
@@ -123,32 +135,49 @@ fn every_independent_mistake_is_reported_once() {
         }"#,
     )
     .errors();
-    assert_eq!(errors.iter().map(|it| it.code).collect::<Vec<_>>(), ["missing-fact", "invalid-value", "invalid-value"], "{errors}");
+    assert_eq!(
+        errors.iter().map(|it| it.code).collect::<Vec<_>>(),
+        ["missing-fact", "invalid-value", "invalid-value"],
+        "{errors}"
+    );
     assert!(errors.to_string().contains("quoted octal"), "{errors}");
 }
 
 #[test]
 fn root_variables_are_text_unless_their_type_is_a_collection() {
     let tree = site("variable \"n\" { type = number }\nvariable \"l\" { type = list(string) }\nvariable \"s\" {}\noutput \"x\" { value = [var.n, var.l, var.s] }").tree();
-    let (program, environment, facts) = (Program::load(tree).unwrap(), Environment::default(), Value::default());
+    let (program, environment, facts) =
+        (Program::load(tree).unwrap(), Environment::default(), Value::default());
     let compile = |variables: &[(&str, &str)]| {
-        let variables: Vec<_> = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        let variables: Vec<_> =
+            variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         program.compile(&Input { variables: &variables, ..Input::new(&environment, &facts) })
     };
     let catalog = compile(&[("n", "3"), ("l", "[\"a\"]"), ("s", "[1]")]).unwrap().catalog;
-    assert_eq!(serde_json::to_value(catalog.outputs()["x"].expose()).unwrap(), json!([3, ["a"], "[1]"]));
+    assert_eq!(
+        serde_json::to_value(catalog.outputs()["x"].expose()).unwrap(),
+        json!([3, ["a"], "[1]"])
+    );
     let errors = compile(&[("n", "3"), ("l", "[]"), ("z", "")]).unwrap_err();
-    assert_eq!(errors.iter().map(|it| it.code).collect::<Vec<_>>(), ["unknown-variable", "missing-variable"]);
+    assert_eq!(
+        errors.iter().map(|it| it.code).collect::<Vec<_>>(),
+        ["unknown-variable", "missing-variable"]
+    );
 }
 
 #[test]
 fn trusted_cannot_be_hidden_off_the_service_and_claims_can_be_tried_on_it() {
     let in_module = site("output \"x\" { value = true ? \"a\" : try(trusted.claims.role, \"b\") }");
     in_module.fails("trusted-unavailable", "main.hcl:1:39");
-    let in_template = site("output \"x\" { value = try(templatefile(\"t\", {}), \"caught\") }").file("t", "${try(trusted.claims.role, \"none\")}!");
+    let in_template = site("output \"x\" { value = try(templatefile(\"t\", {}), \"caught\") }")
+        .file("t", "${try(trusted.claims.role, \"none\")}!");
     in_template.fails("trusted-unavailable", "t:1:7");
     assert_eq!(in_template.trusted(json!({"claims": {}})).json()["outputs"]["x"], "none!");
-    assert_eq!(site("output \"x\" { value = facts.trusted }").facts(json!({"trusted": 1})).json()["outputs"]["x"], 1);
+    assert_eq!(
+        site("output \"x\" { value = facts.trusted }").facts(json!({"trusted": 1})).json()["outputs"]
+            ["x"],
+        1
+    );
 }
 
 #[test]
@@ -175,8 +204,17 @@ fn check_needs_no_host_and_looks_where_only_some_hosts_go() {
     .module("unused", "locals { x = file(\"gone\") }")
     .file("data/bad.yaml", "a: 1\na: 2\n");
     let found = Program::check(site.tree());
-    let places: Vec<_> = found.iter().map(|it| format!("{} {}", it.span().unwrap().source.name(), it.code)).collect();
-    let wanted = ["main.hcl unguarded-exec", "main.hcl cycle", "modules/m/main.hcl invalid-value", "modules/m/t unknown-name", "modules/unused/main.hcl missing-file"];
+    let places: Vec<_> = found
+        .iter()
+        .map(|it| format!("{} {}", it.span().unwrap().source.name(), it.code))
+        .collect();
+    let wanted = [
+        "main.hcl unguarded-exec",
+        "main.hcl cycle",
+        "modules/m/main.hcl invalid-value",
+        "modules/m/t unknown-name",
+        "modules/unused/main.hcl missing-file",
+    ];
     assert!(places[0].starts_with("data/bad.yaml"), "{found}");
     assert_eq!(places[1..], wanted, "{found}");
 }

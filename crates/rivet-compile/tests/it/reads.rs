@@ -14,7 +14,18 @@ fn only_what_was_reached_is_recorded() {
         .trusted(json!({"node": "n", "claims": {}}))
         .try_compile()
         .unwrap();
-    assert_eq!(compiled.reads.paths(), ["facts.disks.sda.size", "facts.gone", "facts.list", "facts.net", "facts.os.id", "facts.root", "trusted.node"]);
+    assert_eq!(
+        compiled.reads.paths(),
+        [
+            "facts.disks.sda.size",
+            "facts.gone",
+            "facts.list",
+            "facts.net",
+            "facts.os.id",
+            "facts.root",
+            "trusted.node"
+        ]
+    );
 }
 
 #[test]
@@ -25,7 +36,10 @@ fn inputs_with_one_fingerprint_have_one_catalog() {
             1 => json!(random.u8(..2)),
             2 => json!(["a", "b"][random.usize(..2)]),
             3 => json!([random.bool()]),
-            _ => ["a", "b"].into_iter().filter_map(|key| random.bool().then(|| (key, any(random, depth - 1)))).collect(),
+            _ => ["a", "b"]
+                .into_iter()
+                .filter_map(|key| random.bool().then(|| (key, any(random, depth - 1))))
+                .collect(),
         }
     }
     let (mut random, environment) = (fastrand::Rng::with_seed(11), Environment::default());
@@ -38,15 +52,35 @@ fn inputs_with_one_fingerprint_have_one_catalog() {
         "try(facts.a[[]], facts.a[facts.b.a].b, 3)",
         "lookup(facts, \"a\", 4)",
     ] {
-        let program = Program::load(site(&format!("output \"x\" {{ value = {expression} }}")).tree()).unwrap();
+        let program =
+            Program::load(site(&format!("output \"x\" {{ value = {expression} }}")).tree())
+                .unwrap();
         let hosts: Vec<_> = (0..150).map(|_| Value::from(&json!({"a": any(&mut random, 2), "b": any(&mut random, 2), "c": random.u32(..)}))).collect();
-        let compiled: Vec<_> = hosts.iter().map(|facts| program.compile(&Input::new(&environment, facts)).unwrap()).collect();
-        let known: HashMap<_, _> = hosts.iter().zip(&compiled).map(|(facts, it)| ((&it.reads, it.reads.fingerprint(&Input::new(&environment, facts))), it.catalog.digest())).collect();
-        assert!(known.len() < hosts.len(), "{expression}: hosts that differ only in an unread fact should share an entry");
+        let compiled: Vec<_> = hosts
+            .iter()
+            .map(|facts| program.compile(&Input::new(&environment, facts)).unwrap())
+            .collect();
+        let known: HashMap<_, _> = hosts
+            .iter()
+            .zip(&compiled)
+            .map(|(facts, it)| {
+                (
+                    (&it.reads, it.reads.fingerprint(&Input::new(&environment, facts))),
+                    it.catalog.digest(),
+                )
+            })
+            .collect();
+        assert!(
+            known.len() < hosts.len(),
+            "{expression}: hosts that differ only in an unread fact should share an entry"
+        );
         for (facts, fresh) in hosts.iter().zip(&compiled) {
             for ((reads, fingerprint), digest) in &known {
                 let serves = reads.fingerprint(&Input::new(&environment, facts)) == *fingerprint;
-                assert!(!serves || *digest == fresh.catalog.digest(), "{expression} with {facts:?}");
+                assert!(
+                    !serves || *digest == fresh.catalog.digest(),
+                    "{expression} with {facts:?}"
+                );
             }
         }
     }

@@ -6,7 +6,9 @@ use crate::support::{Site, site};
 
 /// A site in which `local.s` is sensitive, and is spelt nowhere in the source.
 fn with_secret(main: &str) -> Site {
-    site(&format!("locals {{ s = sensitive(facts.s) }}\n{main}")).file("t", "%{ for v in list }${v}%{ endfor }").facts(json!({"s": "hunter2"}))
+    site(&format!("locals {{ s = sensitive(facts.s) }}\n{main}"))
+        .file("t", "%{ for v in list }${v}%{ endfor }")
+        .facts(json!({"s": "hunter2"}))
 }
 
 #[test]
@@ -24,23 +26,31 @@ fn all_that_is_computed_from_a_sensitive_value_is_sensitive() {
         "join(\"\", [for c in [\"h\", \"x\"] : c if startswith(local.s, c)])",
         "merge({ a = 1 }, sensitive({ b = 2 })).b",
         "flatten([sensitive([\"a\"])])[0]",
-        "sensitive([{ a = 1 }])[*].a[0]",
+        "(sensitive([{ a = 1 }])[*].a)[0]",
         "templatefile(\"t\", { list = [local.s] })",
         "templatefile(\"t\", sensitive({ list = [\"a\"] }))",
         "format(\"%s\", sensitive([\"a\"])...)",
         "file.secret.content",
     ] {
-        let main = format!("file \"f\" {{\n path = \"/f\"\n content = {expression}\n}}\nfile \"secret\" {{\n path = \"/s\"\n content = local.s\n}}");
+        let main = format!(
+            "file \"f\" {{\n path = \"/f\"\n content = {expression}\n}}\nfile \"secret\" {{\n path = \"/s\"\n content = local.s\n}}"
+        );
         let catalog = with_secret(&main).catalog();
-        assert!(catalog.resources().iter().all(|it| it.is_sensitive_attribute("content")), "{expression}");
-        let shown = format!("{}{catalog:?}", String::from_utf8(catalog.to_redacted_json()).unwrap());
+        assert!(
+            catalog.resources().iter().all(|it| it.is_sensitive_attribute("content")),
+            "{expression}"
+        );
+        let shown =
+            format!("{}{catalog:?}", String::from_utf8(catalog.to_redacted_json()).unwrap());
         assert!(!shown.to_lowercase().contains("hunter2"), "{shown}");
     }
 }
 
 #[test]
 fn a_neighbour_of_a_sensitive_value_is_not_sensitive() {
-    let catalog = with_secret("output \"a\" { value = [{ s = local.s, p = 1 }.p, nonsensitive(length(local.s))] }\noutput \"b\" { value = [local.s] }");
+    let catalog = with_secret(
+        "output \"a\" { value = [{ s = local.s, p = 1 }.p, nonsensitive(length(local.s))] }\noutput \"b\" { value = [local.s] }",
+    );
     assert_eq!(catalog.json()["outputs"], json!({"a": [1, 7], "b": ["hunter2"]}));
     assert_eq!(catalog.json()["sensitive_outputs"], json!(["b"]));
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use rivet_catalog::{Link, Resource};
-use rivet_compile::{Catalog, Compiled, Diagnostics, Environment, Input, MemoryTree, Program, Value};
+use rivet_compile::{
+    Catalog, Compiled, Diagnostics, Environment, Input, MemoryTree, Program, Value,
+};
 use serde_json::{Value as Json, json};
 
 #[derive(Clone)]
@@ -42,8 +44,13 @@ impl Site {
     }
 
     pub(crate) fn try_compile(&self) -> Result<Compiled, Diagnostics> {
-        let (environment, facts, trusted) = (Environment::default(), Value::from(&self.facts), self.trusted.as_ref().map(Value::from));
-        Program::load(self.tree())?.compile(&Input { trusted: trusted.as_ref(), ..Input::new(&environment, &facts) })
+        let (environment, facts, trusted) = (
+            Environment::default(),
+            Value::from(&self.facts),
+            self.trusted.as_ref().map(Value::from),
+        );
+        Program::load(self.tree())?
+            .compile(&Input { trusted: trusted.as_ref(), ..Input::new(&environment, &facts) })
     }
 
     /// The catalog, after it has made the way to a host and back.
@@ -79,9 +86,14 @@ impl Site {
         let catalog = self.catalog();
         let names = |word: &str, links: &[Link]| -> String {
             let positions = catalog.expand(links.iter().copied());
-            positions.into_iter().map(|position| format!(" {word}:{}", catalog.resources()[position].address)).collect()
+            positions
+                .into_iter()
+                .map(|position| format!(" {word}:{}", catalog.resources()[position].address))
+                .collect()
         };
-        let line = |it: &Resource| format!("{}{}{}", it.address, names("after", &it.after), names("on", &it.subscribes));
+        let line = |it: &Resource| {
+            format!("{}{}{}", it.address, names("after", &it.after), names("on", &it.subscribes))
+        };
         catalog.resources().iter().map(line).collect()
     }
 }
