@@ -17,13 +17,13 @@ use crate::state::Hold;
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each variant's message says what it and its fields are")]
 pub enum Error {
-    #[error("{0}")]
+    #[error(transparent)]
     Config(#[from] rivet_config::Error),
     #[error("{0}")]
     Compile(Diagnostics),
-    #[error("{0}")]
+    #[error(transparent)]
     Site(#[from] rivet_catalog::TreeError),
-    #[error("{0}")]
+    #[error(transparent)]
     Facts(#[from] FactsError),
     #[error("cannot {action} {path}: {cause}")]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
@@ -59,7 +59,7 @@ pub enum Error {
     NoLocation,
     #[error("it is not in the cache, or is damaged there")]
     NotCached,
-    #[error("{0}")]
+    #[error(transparent)]
     Unfit(#[from] rivet_resources::Refusal),
     #[error("cannot start the network runtime: {0}")]
     Runtime(io::Error),

@@ -26,7 +26,15 @@ fn a_plan_shows_a_unified_diff_and_leaves_no_trace() {
     let host = Host::with_site(MOTD);
     host.write_with_mode("root/motd", "one\n2\n", 0o644);
     let plan = host.plan().ran().succeeds();
-    insta::assert_snapshot!(shown(&host, &plan), @"");
+    insta::assert_snapshot!(shown(&host, &plan), @"
+    would change file.motd (/motd)
+        content: 6 bytes -> 8 bytes
+          @@ -1,2 +1,2 @@
+           one
+          -2
+          +two
+    Dry run: 1 to change, 0 unchanged, 0 failed, 0 skipped
+    ");
     assert_eq!(host.read("root/motd"), "one\n2\n");
     assert!(!host.join("state").exists());
 }
@@ -75,7 +83,15 @@ file "after" {
 }"#,
     );
     let ran = host.apply().arg("--detailed-exitcode").ran().exits(1).never_shows("\x1b");
-    insta::assert_snapshot!(shown(&host, &ran), @"");
+    insta::assert_snapshot!(shown(&host, &ran), @r"
+    failed exec.migrate
+        the script exited with status 3
+        $ printf 'no such table\033[2J\n' >&2; exit 3
+        | no such table\u{1b}[2J
+    skipped file.after
+        exec.migrate failed
+    0 changed, 0 unchanged, 1 failed, 1 skipped
+    ");
     assert_eq!(host.read_json("state/last-run.json")["succeeded"], false);
     assert_eq!(host.read_json("state/last-report.json")["summary"]["failed"], 1);
 }

@@ -67,4 +67,9 @@ fn a_bad_custom_fact_fails_the_run_and_names_its_file() {
 fn a_facts_folder_that_was_named_must_exist() {
     let host = Host::with_site("");
     host.rivet(&["facts", "--facts-dir", "typo"]).ran().fails_with("typo");
+    let plan = host.rivet(&["plan", "site", "--state-dir", "state", "--facts-dir", "typo"]).ran();
+    assert_eq!(
+        plan.stderr,
+        "error: cannot read facts from typo: No such file or directory (os error 2)\n"
+    );
 }
