@@ -2,6 +2,7 @@
 
 mod bench;
 mod ci;
+mod demo;
 mod needs;
 mod process;
 mod test;
@@ -12,6 +13,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Rivet's development tasks")]
 enum Task {
+    /// Show the real server and agent at work, in a scratch folder
+    Demo(demo::Options),
     /// Build the binaries and run the tests
     Test(test::Options),
     /// Check formatting, lints, dependencies and scripts
@@ -24,6 +27,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Demo(options) => demo::run(&options),
         Task::Test(options) => test::run(&options),
         Task::Ci(options) => ci::run(&options),
         Task::Bench(options) => bench::run(&options),
