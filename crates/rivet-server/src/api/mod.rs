@@ -9,9 +9,12 @@ mod intake;
 mod record;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::header::{ALLOW, CACHE_CONTROL, CONNECTION};
+use http::request::Parts;
 use http::{HeaderValue, Request, Response, Version};
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use rivet_protocol::{ASSETS_PATH, COMPILE_PATH, ErrorCode, REFRESH_PATH, REQUEST_ID_HEADER};
 
@@ -106,17 +109,46 @@ async fn dispatch(
     peer: &Peer,
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Failure> {
+    // Before the body is read, so that a stranger can make the service hold nothing.
+    let (head, body) = request.into_parts();
+    let (endpoint, caller) = match admit(exchange, endpoint, peer, &head).await {
+        Ok(admitted) => admitted,
+        Err(failure) => {
+            if head.version == Version::HTTP_2 {
+                discard(body).await;
+            }
+            return Err(failure);
+        }
+    };
+    let _busy = peer.activity.busy();
+    match endpoint {
+        Endpoint::Compile => compile::compile(exchange, &caller, body).await,
+        Endpoint::Refresh => assets::refresh(exchange, &caller, body).await,
+        Endpoint::Asset => assets::download(exchange, &caller, head).await,
+    }
+}
+
+async fn admit(
+    exchange: &mut Exchange<'_>,
+    endpoint: Option<Endpoint>,
+    peer: &Peer,
+    head: &Parts,
+) -> Result<(Endpoint, Caller), Failure> {
     let endpoint = endpoint.ok_or_else(|| Failure::new(ErrorCode::NotFound, "no such endpoint"))?;
-    if request.method() != endpoint.method() {
+    if head.method != endpoint.method() {
         let message = format!("this endpoint takes {}", endpoint.method());
         return Err(Failure::new(ErrorCode::MethodNotAllowed, message));
     }
-    // Before the body is read, so that a stranger can make the service hold nothing.
-    let caller = Caller::authenticate(exchange, peer, request.headers()).await?;
-    let _busy = peer.activity.busy();
-    match endpoint {
-        Endpoint::Compile => compile::compile(exchange, &caller, request.into_body()).await,
-        Endpoint::Refresh => assets::refresh(exchange, &caller, request.into_body()).await,
-        Endpoint::Asset => assets::download(exchange, &caller, request.into_parts().0).await,
-    }
+    Ok((endpoint, Caller::authenticate(exchange, peer, &head.headers).await?))
+}
+
+/// Lets a refused HTTP/2 request finish, briefly and keeping none of it. An answer that comes
+/// sooner is followed by a reset of the stream, which curl 7.88 reports in place of the answer.
+async fn discard(body: Incoming) {
+    const MAX_BYTES: usize = 1 << 20;
+    const PATIENCE: Duration = Duration::from_secs(2);
+
+    let mut body = Limited::new(body, MAX_BYTES);
+    let drain = async { while let Some(Ok(_)) = body.frame().await {} };
+    let _ = tokio::time::timeout(PATIENCE, drain).await;
 }
