@@ -7,6 +7,7 @@ mod delivery;
 mod facts;
 mod full;
 mod harness;
+mod identity;
 mod interruption;
 mod server_mode;
 mod tokens;

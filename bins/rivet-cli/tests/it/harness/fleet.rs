@@ -109,12 +109,25 @@ impl Fleet {
         self.server.as_ref().expect("the server is running").stderr()
     }
 
+    pub(crate) fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Has the server read its configuration again, and waits until it has.
+    pub(crate) fn reload(&self) {
+        let reloads = || self.log().matches("reloaded the configuration").count();
+        let before = reloads();
+        self.server.as_ref().expect("the server is running").signal(rustix::process::Signal::HUP);
+        wait_until("the server reloads", || reloads() > before);
+    }
+
     /// Kills the server.
     pub(crate) fn stop(&mut self) {
         self.server = None;
     }
 
-    fn logged(&self, field: &str, value: &str) -> Option<Value> {
+    /// The first line of the log in which `field` is `value`.
+    pub(crate) fn logged(&self, field: &str, value: &str) -> Option<Value> {
         let log = self.log();
         log.lines()
             .filter_map(|line| serde_json::from_str(line).ok())
