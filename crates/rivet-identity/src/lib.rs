@@ -15,6 +15,7 @@ mod matcher;
 mod mtls;
 mod oidc;
 mod rejection;
+pub mod store;
 mod tls;
 pub mod x509;
 

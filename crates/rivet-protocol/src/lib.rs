@@ -4,13 +4,20 @@
 //! has set something that the service ignored; answers accept them, so that the service can grow.
 
 mod assets;
+mod attest;
 mod compile;
 mod error;
+mod join_token;
 mod secret;
 
 pub use assets::{AssetLocation, AssetLocations, RefreshRequest, RefreshResponse};
+pub use attest::{
+    Answer, AttestRequest, Base64, CertificateResponse, ChallengeRequest, ChallengeResponse, Proof,
+    ProofKind, RenewRequest, SSH_NAMESPACE, Statement,
+};
 pub use compile::{CatalogAnswer, CompileRequest, CompileResponse, Delivery, UnchangedAnswer};
 pub use error::{ErrorBody, ErrorCode, ErrorDetail};
+pub use join_token::{JoinKey, JoinToken};
 pub use secret::{SignedUrl, Ticket, Token};
 
 /// `POST` a [`CompileRequest`] here for a [`CompileResponse`].
@@ -19,6 +26,12 @@ pub const COMPILE_PATH: &str = "/v1/compile";
 pub const REFRESH_PATH: &str = "/v1/assets/refresh";
 /// `GET` an asset at this path followed by its digest, with the ticket in [`TICKET_HEADER`].
 pub const ASSETS_PATH: &str = "/v1/assets/";
+/// `POST` an [`AttestRequest`] here for a [`CertificateResponse`].
+pub const ATTEST_PATH: &str = "/v1/attest";
+/// `POST` a [`ChallengeRequest`] here for a [`ChallengeResponse`].
+pub const CHALLENGE_PATH: &str = "/v1/attest/challenge";
+/// `POST` a [`RenewRequest`] here for a [`CertificateResponse`].
+pub const RENEW_PATH: &str = "/v1/attest/renew";
 
 /// Carries the [`Ticket`] of an asset download. A header keeps it out of proxies' access logs.
 pub const TICKET_HEADER: &str = "rivet-ticket";

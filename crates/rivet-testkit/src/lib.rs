@@ -10,6 +10,7 @@ mod gcs;
 mod issuer;
 mod loopback;
 mod minio;
+mod node_store;
 mod throwaway;
 
 pub use binary::binary;
@@ -21,4 +22,5 @@ pub use gcs::GcsServer;
 pub use issuer::{TestIssuer, TokenBuilder};
 pub use loopback::{LoopbackServer, Request, Response, respond};
 pub use minio::Minio;
+pub use node_store::MemoryNodeStore;
 pub use throwaway::{HostRun, Throwaway};
