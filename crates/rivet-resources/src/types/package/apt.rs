@@ -37,7 +37,8 @@ impl Manager for Apt {
         // The pattern brings in packages that are held but not installed.
         let format =
             "--showformat=${Package}\t${Architecture}\t${Status}\t${Version}\t${Provides}\n";
-        let listing = output(host, program("dpkg-query").args(["--show", format, "*"]))?;
+        let listing =
+            output(host, program("dpkg-query").args(["--show", format, "*"]).uninterruptible())?;
         if host.memory(|| Warned(was_interrupted(host).into())).0.take() {
             host.warn(
                 "dpkg is at work or was interrupted; `dpkg --configure -a` repairs that".into(),

@@ -35,7 +35,7 @@ impl Manager for Dnf {
             "--queryformat",
             format,
         ]);
-        let (listing, holds) = (output(host, query)?, holds(host)?);
+        let (listing, holds) = (output(host, query.uninterruptible())?, holds(host)?);
         let mut database = Database::new(Family::Dnf);
         for mut words in listing.lines().map(|line| line.split(' ')) {
             let (Some(name), Some(architecture), Some(version)) =

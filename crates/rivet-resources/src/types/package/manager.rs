@@ -60,7 +60,7 @@ pub(super) struct Target {
 
 /// A package manager. Methods that take `&Host` change nothing.
 pub(super) trait Manager {
-    /// Reads what is installed.
+    /// Reads what is installed, even in a run that is stopping: a transaction is judged by it.
     fn read(&self, host: &Host<'_>) -> Result<Database>;
 
     /// The files and folders that decide what the index holds.

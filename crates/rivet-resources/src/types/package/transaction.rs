@@ -28,13 +28,19 @@ pub(super) fn apply(
         .map(|(package, change)| Member { package, change, target: None, failure: None })
         .collect();
     let manager = manager(host)?;
+    let arrives = |member: &Member<'_>| matches!(member.change.step, Some(Step::Install(_)));
+    // One broken repository does not hold up what the others offer.
+    let unrefreshed = match members.iter().any(arrives).then(|| index::refresh(host)) {
+        Some(Err(failure)) if is_hopeless(host) => return Err(failure),
+        refreshed => refreshed.and_then(Result::err),
+    };
     let leaving = names(&members, |member| is_unwanted(member.package));
     if members.iter().any(|member| member.change.step.is_some()) {
         let repaired = manager.repair(host, &leaving);
         // The transaction may replace the package at fault, and reports what it cannot get past.
         repaired.or_else(|failure| if is_hopeless(host) { Err(failure) } else { Ok(()) })?;
     }
-    let unrefreshed = resolve(&mut members, host)?;
+    resolve(&mut members, host)?;
 
     let in_the_way = names(&members, |Member { package, change, failure, .. }| {
         change.held && failure.is_none() && (change.step.is_some() || package.hold == Some(false))
@@ -61,9 +67,8 @@ pub(super) fn apply(
     Ok(results)
 }
 
-/// Finds what to install, in a fresh index. One broken repository does not hold up what the others
-/// offer, so a failure to refresh is only handed back.
-fn resolve(members: &mut [Member<'_>], host: &mut Host<'_>) -> Result<Option<Failure>> {
+/// Finds what to install.
+fn resolve(members: &mut [Member<'_>], host: &Host<'_>) -> Result<()> {
     let (arriving, wanted): (Vec<_>, Vec<_>) = members
         .iter_mut()
         .filter_map(|member| match &member.change.step {
@@ -75,19 +80,15 @@ fn resolve(members: &mut [Member<'_>], host: &mut Host<'_>) -> Result<Option<Fai
         })
         .unzip();
     if wanted.is_empty() {
-        return Ok(None);
+        return Ok(());
     }
-    let unrefreshed = match index::refresh(host) {
-        Err(failure) if is_hopeless(host) => return Err(failure),
-        refreshed => refreshed.err(),
-    };
     for (member, target) in arriving.into_iter().zip(manager(host)?.resolve(host, &wanted)?) {
         match target {
             Ok(target) => member.target = Some(target),
             Err(failure) => member.failure = Some(failure),
         }
     }
-    Ok(unrefreshed)
+    Ok(())
 }
 
 /// Tries all together, then each that is left by itself. Each is judged by what the database then

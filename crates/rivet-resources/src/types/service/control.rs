@@ -7,7 +7,8 @@ use rivet_catalog::spec::Service;
 use super::unit::{Unit, systemctl};
 use crate::command::Command;
 use crate::failure::{Failure, Result};
-use crate::host::Host;
+use crate::host::{Host, Kind};
+use crate::types::claims;
 
 /// How long a service that never says when it is ready must survive to count as started.
 const PROBATION: Duration = Duration::from_millis(500);
@@ -135,12 +136,27 @@ fn run<'a>(host: &mut Host<'_>, arguments: impl IntoIterator<Item = &'a str>) ->
 fn validate(service: &Service<'_>, host: &Host<'_>) -> Result<()> {
     let Some(argv) = &service.validate else { return Ok(()) };
     let checked = host.query(&Command::from_argv(argv)).and_then(|ended| ended.success());
-    // It may quote any of the service's files.
-    checked.map(drop).map_err(|failure| failure.within("`validate` did not pass").private(true))
+    checked.map(drop).map_err(|failure| {
+        failure.within("`validate` did not pass").private(reads_private_files(host))
+    })
+}
+
+/// Whether the service subscribes to a file that others cannot read, which `validate` may quote.
+fn reads_private_files(host: &Host<'_>) -> bool {
+    let catalog = host.catalog();
+    let sources = catalog.expand(host.resource().subscribes.iter().copied());
+    let mut paths =
+        sources.into_iter().flat_map(|source| claims(&catalog.resources()[source], host));
+    paths.any(|path| match host.look(&path, Kind::File) {
+        Ok(found) => found.is_some_and(|it| !it.meta.is_world_readable() || host.is_private(&path)),
+        Err(_) => true,
+    })
 }
 
 /// A failure that shows the end of the unit's log, on this terminal only.
 fn with_log(host: &Host<'_>, id: &str, message: String) -> Failure {
+    // Its last lines may still be on their way to the journal. At worst they are not shown.
+    let _ = host.query(&Command::new("journalctl").arg("--sync").timeout(Duration::from_secs(5)));
     let unit = format!("--unit={id}");
     let journal = Command::new("journalctl").args([&unit, "--lines=15", "--output=cat", "--quiet"]);
     let log = host.query(&journal).ok().map(|ended| ended.tail).filter(|log| !log.is_empty());

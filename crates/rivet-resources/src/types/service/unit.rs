@@ -13,7 +13,7 @@ use crate::failure::{Failure, Result};
 use crate::host::Host;
 
 const PROPERTIES: &str = "--property=Id,LoadState,ActiveState,SubState,Result,Type,UnitFileState,\
-    SourcePath,NeedDaemonReload,InvocationID,ConditionResult,ConditionTimestampMonotonic";
+    SourcePath,NeedDaemonReload,InvocationID";
 
 /// One unit, in the words of org.freedesktop.systemd1(5).
 #[derive(Clone, Default)]
@@ -32,7 +32,6 @@ pub(crate) struct Unit {
     pub(super) stale: bool,
     /// Another for each time that it starts.
     pub(super) invocation: String,
-    unmet_condition: bool,
 }
 
 /// The units that have been asked about since the host last changed.
@@ -104,8 +103,6 @@ impl Unit {
             source: get("SourcePath"),
             stale: get("NeedDaemonReload") == "yes",
             invocation: get("InvocationID"),
-            unmet_condition: get("ConditionResult") == "no"
-                && get("ConditionTimestampMonotonic") != "0",
         }
     }
 
@@ -138,9 +135,12 @@ impl Unit {
     /// Its state, for a message.
     pub(super) fn state(&self) -> String {
         let why = match &*self.result {
-            _ if self.unmet_condition => ", since a condition of its unit is not met".to_owned(),
             "success" if self.kind == "oneshot" => {
                 ", as a oneshot is without RemainAfterExit".to_owned()
+            }
+            // systemd forgets which it was as soon as it unloads the unit.
+            "success" if self.is_stopped() => {
+                ", as when it exits at once or a condition is not met".to_owned()
             }
             "success" | "" => String::new(),
             result => format!(", with the result {result}"),

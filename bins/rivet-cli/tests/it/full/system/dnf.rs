@@ -26,6 +26,7 @@ fn host_offering(packages: &[(&str, &str, &str)]) -> Throwaway {
         host.write(&format!("/tmp/specs/{name}-{version}.spec"), spec);
     }
     host.sh("rm /etc/debian_version
+        sed -i 's/^enabled.*/enabled = 0/' /etc/dnf/plugins/local.conf
         rpmbuild --quiet -bb --define '_rpmdir /srv/rpms' /tmp/specs/*
         rpmsign --define '_gpg_name vendor' --define '__gpg /usr/bin/gpg' --addsign /srv/rpms/noarch/*
         createrepo_c --quiet /srv/rpms
@@ -105,7 +106,10 @@ fn neighbours_share_a_transaction_and_a_bad_one_fails_alone() {
     let host = host_offering(&[("one", "1", ""), ("two", "1", ""), ("three", "1", "")]);
     host.converge(&(package("one", "") + &package("two.noarch", r#"version = "1-1""#)));
     assert_eq!(host.sh("rpm -q --qf '%{INSTALLTID}\\n' one two | uniq | wc -l"), "1");
-    assert_eq!(programs_started(&host), ["rpm"]);
+    let mut programs = programs_started(&host);
+    // Debian's rpm starts shells to find its database.
+    programs.retain(|program| !program.ends_with("sh"));
+    assert_eq!(programs, ["rpm"]);
 
     let run = host.apply(&(package("nothing", "") + &package("three", "")));
     run.assert_failed("package.nothing", &["Unable to find a match: nothing"]);

@@ -186,13 +186,17 @@ fn s4_a_start_that_does_not_last_is_a_failure() {
     ]);
     for (name, words) in [
         ("dies", &["dies.service", "failed (failed), with the result exit-code"][..]),
-        ("explains", &["no such port"]),
         ("loops", &["loops.service"]),
         ("barred", &["inactive (dead)", "condition"]),
         ("misspelt", &["there is no unit named misspelt.service"]),
     ] {
         host.apply(&service(name, RUNNING)).assert_failed("service.app", words);
     }
+
+    // Its log is for a terminal, and for no report.
+    assert!(!host.apply(&service("explains", RUNNING)).to_string().contains("no such port"));
+    let shown = host.sh("script --quiet --command 'rivet apply /srv/site' /dev/null");
+    assert!(shown.contains("no such port"), "{shown}");
 }
 
 #[test]
@@ -280,4 +284,17 @@ fn a_run_with_nothing_to_do_asks_about_all_units_at_once() {
     );
     host.converge(&format!("service \"all\" {{\nfor_each = [for i in range(5) : \"worker@${{i}}\"]\n{RUNNING}enabled = true\n}}\n"));
     assert_eq!(programs_started(&host), ["systemctl", "systemctl"]);
+}
+
+#[test]
+#[ignore = "needs a throwaway host"]
+fn a_report_has_what_validate_printed_unless_that_may_be_private() {
+    let host = host_with(&[("app.service", &logging_unit("start"))]);
+    let validate = r#"validate = ["sh", "-c", "rev /etc/app.conf; false"]"#;
+    let site = configured("drowssap", &format!("{RUNNING}{validate}"));
+    host.apply(&site).assert_failed("service.app", &["password"]);
+    host.sh("chmod 600 /etc/app.conf");
+    let run = host.apply(&site);
+    run.assert_failed("service.app", &["`validate` did not pass"]);
+    assert!(!run.to_string().contains("password"), "{run}");
 }
