@@ -1,0 +1,5 @@
+//! The catalog, the schemas and the file trees.
+
+mod catalog;
+mod schema;
+mod tree;
