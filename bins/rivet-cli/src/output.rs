@@ -4,7 +4,10 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::LazyLock;
 
+use anstream::adapter::strip_str;
+use anstream::{AutoStream, ColorChoice};
 use anyhow::Context;
 use serde::Serialize;
 
@@ -20,7 +23,8 @@ pub(crate) mod style {
 
 /// Writes a line, or several, for a person to stdout. Styles are dropped unless it is a terminal.
 pub(crate) fn print(text: impl Display) -> anyhow::Result<()> {
-    write_out(anstream::stdout().lock(), format!("{text}\n").as_bytes())
+    static COLOUR: LazyLock<ColorChoice> = LazyLock::new(|| AutoStream::choice(&io::stdout()));
+    raw(&line(text, *COLOUR))
 }
 
 /// Writes one JSON document to stdout.
@@ -32,13 +36,18 @@ pub(crate) fn json(value: &impl Serialize) -> anyhow::Result<()> {
 
 /// Writes bytes to stdout exactly as they are.
 pub(crate) fn raw(bytes: &[u8]) -> anyhow::Result<()> {
-    write_out(io::stdout().lock(), bytes)
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
 }
 
 /// Writes a line that is not data to stderr.
 pub(crate) fn status(text: impl Display) {
+    static COLOUR: LazyLock<ColorChoice> = LazyLock::new(|| AutoStream::choice(&io::stderr()));
     // There is nowhere to report that stderr failed.
-    let _ = anstream::stderr().write_all(format!("{text}\n").as_bytes());
+    let _ = io::stderr().write_all(&line(text, *COLOUR));
 }
 
 /// Writes a warning to stderr.
@@ -51,9 +60,11 @@ pub(crate) fn counted(count: usize, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }
 
-fn write_out(mut stdout: impl Write, bytes: &[u8]) -> anyhow::Result<()> {
-    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to standard output"),
+/// The bytes of `text` and a line end, whole, so that they take one system call.
+fn line(text: impl Display, colour: ColorChoice) -> Vec<u8> {
+    let text = format!("{text}\n");
+    match colour {
+        ColorChoice::Never => strip_str(&text).collect::<String>().into_bytes(),
+        _ => text.into_bytes(),
     }
 }

@@ -27,9 +27,9 @@ pub(super) fn outcome(outcome: &Outcome, mode: RunMode) -> String {
         Status::Changed if mode == RunMode::DryRun => (CHANGED, "would change"),
         Status::Changed => (CHANGED, "changed"),
     };
-    let mut text = format!("{colour}{verb}{colour:#} {}", harmless(&outcome.address));
+    let mut text = format!("{colour}{verb}{colour:#} {}", one_line(&outcome.address));
     if let Some(subject) = &outcome.subject {
-        text += &format!(" {FAINT}({}){FAINT:#}", harmless(subject).replace('\n', "\\n"));
+        text += &format!(" {FAINT}({}){FAINT:#}", one_line(subject));
     }
     let mut add = |indent: &str, colour: Style, lines: &str| {
         for line in lines.lines() {
@@ -92,4 +92,8 @@ pub(super) fn ending(report: &RunReport, quiet: bool) -> String {
         "{text}{colour}{lead}{changed} {verb}, {unchanged} unchanged, {failed} failed, \
          {skipped} skipped{colour:#} in {seconds:.2} s"
     )
+}
+
+fn one_line(text: &str) -> String {
+    harmless(text).replace('\n', "\\n")
 }

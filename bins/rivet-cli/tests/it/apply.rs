@@ -218,3 +218,10 @@ fn disable_holds_runs_but_not_plans_until_enable() {
     host.rivet(&["enable", "--state-dir", "state"]).ran().succeeds().says("were not disabled");
     host.apply().ran().changes(1);
 }
+
+#[test]
+fn colour_is_used_only_when_it_is_wanted() {
+    let host = Host::with_site(MOTD);
+    host.plan().ran().succeeds().never_shows("\x1b");
+    host.plan().env("CLICOLOR_FORCE", "1").ran().prints("\x1b[33mwould change");
+}

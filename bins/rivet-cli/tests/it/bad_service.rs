@@ -190,3 +190,19 @@ fn a_run_that_waits_on_the_network_stops_when_told() {
     run.signal(Signal::TERM);
     run.wait().fails_with("interrupted before any change");
 }
+
+#[test]
+fn only_the_eight_latest_catalogs_are_kept() {
+    let host = Host::with_site("");
+    let answer = catalog_answer(&host, json!({}));
+    let _service = FakeService::start(&host, move |_, _| respond(200, answer.clone()));
+    for number in 0..9 {
+        host.run().args(["--environment", &format!("branch-{number}")]).ran().succeeds();
+    }
+    assert_eq!(host.files("state/catalogs").len(), 8);
+    host.run()
+        .args(["--offline", "--environment", "branch-0"])
+        .ran()
+        .fails_with("no saved catalog");
+    host.run().args(["--offline", "--environment", "branch-1"]).ran().succeeds();
+}
