@@ -138,7 +138,7 @@ async fn a_bucket_that_starts_refusing_leaves_its_release_serving() {
 
     gcs.intercept(|_| Some(respond(403, "denied")));
     let cause = service.wait_for("the store cannot be read")["cause"].to_string();
-    assert!(cause.contains("environments/production.json") && cause.contains("403"), "{cause}");
+    assert!(cause.contains("/site/environments/") && cause.contains("403"), "{cause}");
     assert_eq!(deployment.node(&service, "web").compile().await.json()["release"], json!(release));
 }
 

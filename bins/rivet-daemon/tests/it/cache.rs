@@ -121,6 +121,18 @@ async fn hosts_that_differ_where_the_site_does_not_look_share_a_compile() {
 }
 
 #[tokio::test]
+async fn a_filling_cache_keeps_only_catalogs_that_are_asked_for_again() {
+    let deployment = Deployment::serving(r#"output "name" { value = facts.name }"#).await;
+    deployment.limit("catalog_cache_bytes = 80000");
+    let service = deployment.start();
+    let host = deployment.node(&service, "web");
+    for (name, cached) in [("a", false), ("a", true), ("b", false), ("b", false), ("b", true)] {
+        let reply = host.compile_with(json!({"name": name.repeat(10_000)})).await;
+        assert_eq!(service.line_of(&reply)["cached"], cached, "{name}");
+    }
+}
+
+#[tokio::test]
 async fn an_unchanged_host_is_answered_from_its_digest_alone() {
     // Each host reads a fact of its own, so there are more sets of reads than a request tries.
     let deployment = Deployment::serving(r#"output "own" { value = facts[facts.name] }"#).await;

@@ -19,7 +19,7 @@ use crate::tickets::Grant;
 pub(super) async fn download(
     exchange: &mut Exchange<'_>,
     caller: &Caller,
-    request: Parts,
+    request: &Parts,
 ) -> Result<Response<Body>, Failure> {
     let ticket = request.headers.get(TICKET_HEADER).and_then(|value| value.to_str().ok());
     let ticket = ticket.map(Ticket::new).ok_or_else(|| {
@@ -49,7 +49,7 @@ pub(super) async fn download(
 pub(super) async fn refresh(
     exchange: &mut Exchange<'_>,
     caller: &Caller,
-    request: Incoming,
+    request: &mut Incoming,
 ) -> Result<Response<Body>, Failure> {
     let (RefreshRequest { ticket }, _room) = exchange.state.intake.json(request).await?;
     let grant = redeem(exchange, caller, &ticket)?;

@@ -23,7 +23,7 @@ const LONGEST_TARGET_IDENTITY: usize = 256;
 pub(super) async fn compile(
     exchange: &mut Exchange<'_>,
     caller: &Caller,
-    request: Incoming,
+    request: &mut Incoming,
 ) -> Result<Response<Body>, Failure> {
     let (request, room) = exchange.state.intake.json(request).await?;
     let CompileRequest::<Facts> { environment, facts: Facts(facts), known_digest } = request;

@@ -11,6 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Failure;
 use crate::config::Limits;
+use crate::net::LINGER;
 
 /// So much of each body is never refused for want of memory. Most hosts' facts are within it.
 const FREE_BYTES: usize = 64 << 10;
@@ -27,6 +28,13 @@ pub(crate) struct Intake {
 #[derive(Default)]
 pub(crate) struct Room(Option<OwnedSemaphorePermit>);
 
+/// Lets a refused HTTP/2 request finish, briefly and keeping none of it. An answer that comes
+/// sooner is followed by a reset of the stream, which curl 7.88 reports in place of the answer.
+pub(super) async fn discard(mut body: Incoming) {
+    let drain = async { while let Some(Ok(_)) = body.frame().await {} };
+    let _ = tokio::time::timeout(LINGER, drain).await;
+}
+
 impl Intake {
     pub(crate) fn new(limits: &Limits) -> Self {
         let most_bytes = limits.request_bytes.get();
@@ -36,7 +44,7 @@ impl Intake {
 
     pub(super) async fn json<T: DeserializeOwned>(
         &self,
-        body: Incoming,
+        body: &mut Incoming,
     ) -> Result<(T, Room), Failure> {
         let (bytes, room) =
             tokio::time::timeout(self.patience, self.bytes(body)).await.map_err(|_| {
@@ -48,7 +56,7 @@ impl Intake {
         Ok((value, room))
     }
 
-    async fn bytes(&self, mut body: Incoming) -> Result<(Vec<u8>, Room), Failure> {
+    async fn bytes(&self, body: &mut Incoming) -> Result<(Vec<u8>, Room), Failure> {
         let mut room = Room::default();
         let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         self.reserve(&mut room, announced)?;

@@ -17,6 +17,9 @@ use crate::library::Site;
 
 /// Sizes the cache's memory of what it has evicted.
 const TYPICAL_CATALOG_BYTES: u64 = 64 << 10;
+/// Once the cache is this fraction full, it takes a catalog only when it is compiled a second time.
+/// In most fleets each host's is its own, and keeping those would spend memory on no hits.
+const UNPROVEN_SHARE: u64 = 8;
 
 pub(super) struct CompileCache {
     catalogs: Cache<Digest, Arc<Encoded>, ByBytes>,
@@ -75,7 +78,10 @@ impl CompileCache {
 
     pub(super) fn insert(&self, shape: &Arc<Shape>, input: &Input<'_>, catalog: &Arc<Encoded>) {
         let key = shape.key(input);
-        self.catalogs.insert(key, Arc::clone(catalog));
+        let wanted_before = self.digests.contains_key(&key);
+        if wanted_before || self.catalogs.weight() < self.catalogs.capacity() / UNPROVEN_SHARE {
+            self.catalogs.insert(key, Arc::clone(catalog));
+        }
         self.digests.insert(key, catalog.digest);
         self.hints.insert(hint_key(catalog.digest), Arc::downgrade(shape));
     }

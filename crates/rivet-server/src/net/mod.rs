@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use connection::Peer;
+pub(crate) use linger::LINGER;
 pub(crate) use roster::Activity;
 
 use self::roster::Roster;
