@@ -149,12 +149,16 @@ impl Evaluator<'_> {
     /// Reports a mistake in the module instance `scope`, unless another instance has made it already.
     pub(crate) fn report(&mut self, mut diagnostic: Diagnostic, scope: u32) {
         self.incomplete = true;
-        if self.spent
-            || self
-                .diagnostics
-                .iter()
-                .any(|known| known.code == diagnostic.code && known.span() == diagnostic.span())
-        {
+        // A module's mention of `trusted` is the name alone, and its use is the whole traversal.
+        let start = |it: &Diagnostic| {
+            it.span().map(|span| span.source.span(span.range.start..span.range.start))
+        };
+        let is_same = |known: &Diagnostic| {
+            known.code == diagnostic.code
+                && (known.span() == diagnostic.span()
+                    || known.code == "trusted-unavailable" && start(known) == start(&diagnostic))
+        };
+        if self.spent || self.diagnostics.iter().any(is_same) {
             return;
         }
         self.spent =

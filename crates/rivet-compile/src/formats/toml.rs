@@ -16,8 +16,12 @@ use crate::{
 
 /// Dates and times become strings.
 pub(crate) fn decode(source: &Arc<Source>) -> Result<Value, Diagnostic> {
-    let table = DeTable::parse(source.text())
-        .map_err(|error| invalid(source, error.span().unwrap_or(0..0), error.message()))?;
+    let table = DeTable::parse(source.text()).map_err(|error| {
+        let too_deep = error.message().contains("recursion");
+        let message =
+            if too_deep { "this is nested past the limit of the parser" } else { error.message() };
+        invalid(source, error.span().unwrap_or(0..0), message)
+    })?;
     read(source, &Spanned::new(table.span(), DeValue::Table(table.into_inner())), 0)
 }
 

@@ -51,11 +51,18 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 fn prefix(args: &[Value], index: usize) -> Result<IpNet, Fault> {
-    let network: IpNet = args
-        .text(index)?
-        .parse()
-        .map_err(|_| wrong(index, "must be a prefix, such as `10.0.0.0/16`"))?;
-    Ok(network.trunc())
+    let network = parse(&args.text(index)?);
+    Ok(network.ok_or_else(|| wrong(index, "must be a prefix, such as `10.0.0.0/16`"))?.trunc())
+}
+
+/// OpenTofu reads an IPv4 octet with zeros in front as decimal, where `ipnet` refuses it.
+fn parse(text: &str) -> Option<IpNet> {
+    text.parse().ok().or_else(|| {
+        let (address, length) = text.split_once('/')?;
+        let octet = |digits: &str| digits.parse().ok().filter(|_| !digits.starts_with('+'));
+        let octets: Vec<u8> = address.split('.').map(octet).collect::<Option<_>>()?;
+        IpNet::new(<[u8; 4]>::try_from(octets).ok()?.into(), octet(length)?).ok()
+    })
 }
 
 /// The offset of the last address in a prefix of this length.
@@ -94,9 +101,8 @@ fn contains(_: &mut Budget, args: &[Value]) -> Outcome {
         (_, true) => "/128",
         _ => "/32",
     };
-    let inner: IpNet = format!("{text}{length}")
-        .parse()
-        .map_err(|_| wrong(1, "must be an address or a prefix"))?;
+    let inner = parse(&format!("{text}{length}"))
+        .ok_or_else(|| wrong(1, "must be an address or a prefix"))?;
     if inner.max_prefix_len() != outer.max_prefix_len() {
         return Err(wrong(1, "must be of the same IP version as the prefix"));
     }

@@ -31,7 +31,7 @@ pub(super) fn parse_error(source: &Arc<Source>, error: &Error) -> Diagnostic {
             .label(here, "set again here")
             .help("remove one of the two");
     }
-    if said.contains("nesting depth") {
+    if said.contains("expected at most") {
         return Diagnostic::error("too-deep", "this is nested past the limit of the parser")
             .at(here)
             .note("the limits are 64 levels of brackets and blocks, and 128 of operators")
