@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rivet_catalog::{Link, Resource};
 use rivet_compile::{
-    Catalog, Compiled, Diagnostics, Environment, Input, MemoryTree, Program, Value,
+    Catalog, Compiled, Diagnostics, Environment, Input, Limits, MemoryTree, Program, Source, Value,
 };
 use serde_json::{Value as Json, json};
 
@@ -13,11 +13,22 @@ pub(crate) struct Site {
     files: Vec<(String, String)>,
     facts: Json,
     trusted: Option<Json>,
+    limits: Limits,
 }
 
 /// A site whose `main.hcl` is `main`, for a host with no facts.
 pub(crate) fn site(main: &str) -> Site {
-    Site { files: vec![("main.hcl".into(), main.into())], facts: json!({}), trusted: None }
+    Site {
+        files: vec![("main.hcl".into(), main.into())],
+        facts: json!({}),
+        trusted: None,
+        limits: Limits::default(),
+    }
+}
+
+/// The value of an expression, for a host with no facts.
+pub(crate) fn evaluate(expression: &str) -> Result<Json, Diagnostics> {
+    site("").evaluate(expression)
 }
 
 impl Site {
@@ -39,18 +50,40 @@ impl Site {
         Self { trusted: Some(trusted), ..self }
     }
 
+    pub(crate) fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
     pub(crate) fn tree(&self) -> Arc<MemoryTree> {
         Arc::new(self.files.iter().cloned().collect())
     }
 
     pub(crate) fn try_compile(&self) -> Result<Compiled, Diagnostics> {
-        let (environment, facts, trusted) = (
-            Environment::default(),
-            Value::from(&self.facts),
-            self.trusted.as_ref().map(Value::from),
-        );
-        Program::load(self.tree())?
-            .compile(&Input { trusted: trusted.as_ref(), ..Input::new(&environment, &facts) })
+        self.with_program(Program::compile)
+    }
+
+    /// The value of an expression in the root module, with its sensitive parts hidden.
+    pub(crate) fn evaluate(&self, expression: &str) -> Result<Json, Diagnostics> {
+        let source = Source::new("expression", expression);
+        Ok(json!(self.with_program(|program, input| program.evaluate(&source, input))?))
+    }
+
+    pub(crate) fn output(&self, name: &str) -> Result<Json, Diagnostics> {
+        Ok(json!(self.try_compile()?.catalog.outputs()[name].expose()))
+    }
+
+    fn with_program<T>(
+        &self,
+        work: impl FnOnce(&Program, &Input<'_>) -> Result<T, Diagnostics>,
+    ) -> Result<T, Diagnostics> {
+        let (environment, facts) = (Environment::default(), Value::from(&self.facts));
+        let trusted = self.trusted.as_ref().map(Value::from);
+        let input = Input {
+            trusted: trusted.as_ref(),
+            limits: self.limits,
+            ..Input::new(&environment, &facts)
+        };
+        work(&Program::load(self.tree())?, &input)
     }
 
     /// The catalog, after it has made the way to a host and back.

@@ -1,0 +1,184 @@
+//! No site or fact may panic the compiler, overflow its stack, leave the site, or buy unbounded time or memory.
+
+use serde_json::json;
+
+use crate::support::{Site, site};
+
+/// Smaller than the default, so that reaching it takes no time in a debug build.
+fn small(site: Site) -> Site {
+    site.limits(rivet_compile::Limits { steps: 300_000, memory: 8 << 20, ..Default::default() })
+}
+
+#[track_caller]
+fn assert_names_a_limit(what: &str, site: &Site) {
+    let Err(errors) = site.try_compile() else { panic!("{what} compiled") };
+    let shown = errors.to_string();
+    assert!(errors.iter().any(|error| error.message.contains("limit")), "{what}:\n{shown}");
+    assert!(shown.len() < 8000, "{what}: {} bytes of errors", shown.len());
+}
+
+fn output(expression: &str) -> Site {
+    site(&format!("output \"x\" {{\n  value = {expression}\n}}\n"))
+}
+
+/// Locals `l0` to `l{count}`, each made by `step` from the one before, written `@`.
+fn chain(first: &str, step: &str, count: usize, last: &str) -> Site {
+    let locals: String = (0..count)
+        .map(|n| format!("l{} = {}\n", n + 1, step.replace('@', &format!("local.l{n}"))))
+        .collect();
+    let value = last.replace('@', &format!("local.l{count}"));
+    site(&format!("locals {{\nl0 = {first}\n{locals}}}\noutput \"x\" {{\n  value = {value}\n}}\n"))
+}
+
+#[test]
+fn one_call_cannot_buy_unbounded_memory_and_try_does_not_hide_it() {
+    for expression in [
+        "range(1e12)",
+        "range(0, 1, 1e-300)",
+        r#"format("%999999999999d", 1)"#,
+        r#"format("%99999999999999999999999s", "")"#,
+        r#"format("%.99999999999999999999999e", 1)"#,
+        r#"format("%.999999999999d", 1)"#,
+        r#"indent(1e12, "a\nb")"#,
+        "setproduct(range(1000), range(1000), range(1000), range(1000))",
+        r#"replace(format("%99999s", ""), " ", format("%99999s", ""))"#,
+        r#"replace(format("%99999s", ""), "/ /", format("%99999s", ""))"#,
+        r#"join(format("%99999s", ""), range(99999))"#,
+        r#"formatlist("%99999d", range(99999))"#,
+        r#"tomlencode({ (format("%99999s", "")) = [for n in range(9999) : {}] })"#,
+    ] {
+        assert_names_a_limit(expression, &small(output(&format!("try({expression}, 0)"))));
+    }
+}
+
+#[test]
+fn loops_and_doubling_meet_the_budget() {
+    let loops = "[for a in range(facts.n) : [for b in range(facts.n) : [for c in range(facts.n) : 0 if false]]]";
+    assert_names_a_limit("nested loops", &small(output(loops)).facts(json!({ "n": 1000 })));
+    assert_names_a_limit("doubling text", &small(chain("environment", r#""${@}${@}""#, 64, "@")));
+    for last in [
+        "@",
+        "jsonencode(@)",
+        "flatten(@)",
+        "@ == reverse(@)",
+        "toset(@)",
+        "sensitive(@)",
+        "nonsensitive(sensitive(@))",
+    ] {
+        assert_names_a_limit(last, &small(chain("[environment]", "[@, @]", 64, last)));
+    }
+    assert_names_a_limit(
+        "doubling maps",
+        &small(chain("{ a = environment }", "{ a = @, b = @ }", 64, "deepmerge(@, @)")),
+    );
+}
+
+#[test]
+fn depth_is_refused_before_the_stack_runs_out() {
+    for (open, close) in [
+        ("[", "]"),
+        ("(", ")"),
+        ("{ a = ", " }"),
+        ("\"${", "}\""),
+        ("abs(", ")"),
+        ("-", ""),
+        ("!", ""),
+        ("true ? 1 : ", ""),
+    ] {
+        assert_names_a_limit(
+            open,
+            &output(&format!("{}1{}", open.repeat(20_000), close.repeat(20_000))),
+        );
+    }
+    assert_names_a_limit("a long sum", &output(&format!("1{}", " + 1".repeat(20_000))));
+    assert_names_a_limit(
+        "blocks",
+        &site(&format!("{}{}", "a {\n".repeat(20_000), "}\n".repeat(20_000))),
+    );
+    assert_names_a_limit("a deep value", &chain("environment", "[@]", 500, "@"));
+    let directives = format!("{}{}", "%{ if true }".repeat(20_000), "%{ endif }".repeat(20_000));
+    assert_names_a_limit("directives", &output(r#"templatefile("t", {})"#).file("t", &directives));
+    let forward: String = (0..5000).map(|n| format!("l{n} = local.l{}\n", n + 1)).collect();
+    assert_names_a_limit(
+        "a chain",
+        &site(&format!("locals {{\n{forward}l5000 = environment\n}}\n")),
+    );
+}
+
+#[test]
+fn recursion_ends() {
+    assert_names_a_limit("a module", &site("module \"again\" {\n  source = \"./\"\n}\n"));
+    let branching = "module \"again\" {\n  source = \"./\"\n  for_each = [\"a\", \"b\"]\n}\n";
+    assert_names_a_limit("a branching module", &small(site(branching)));
+    let template = output(r#"templatefile("t", {})"#)
+        .file("t", r#"${try(templatefile("t", {}), "")}${templatefile("t", {})}"#);
+    assert_names_a_limit("a template", &template);
+}
+
+#[test]
+fn data_cannot_be_deep_or_expand_without_end() {
+    let aliases: String = (0..40).map(|n| format!("k{}: &a{0} [*a{n}, *a{n}]\n", n + 1)).collect();
+    for (path, text) in [
+        ("data/aliases.yaml", format!("k0: &a0 x\n{aliases}")),
+        ("data/flow.yaml", "[".repeat(100_000)),
+        ("data/block.yaml", "- ".repeat(100_000)),
+        ("data/deep.json", "[".repeat(100_000)),
+    ] {
+        assert_names_a_limit(path, &output(&format!("hierarchy([\"/{path}\"])")).file(path, &text));
+    }
+    assert_names_a_limit(
+        "TOML",
+        &output(r#"tomldecode(file("t"))"#).file("t", &format!("a = {}", "[".repeat(10_000))),
+    );
+    assert_names_a_limit("a pattern", &output(r#"regex("((a{999}){999}){999}", "a")"#));
+}
+
+#[test]
+fn a_fact_cannot_steer_a_path_out_of_its_folder() {
+    let read = |path: &str, role: &str| {
+        let files = output(&format!("file({path})"))
+            .file("roles/web", "web")
+            .file("roles/private/key", "key");
+        files.facts(json!({ "role": role })).output("x")
+    };
+    for path in [
+        r#""roles/${facts.role}""#,
+        r#"format("roles/%s", facts.role)"#,
+        r#"join("/", ["roles", lower(facts.role)])"#,
+    ] {
+        assert_eq!(read(path, "web").unwrap(), "web", "{path}");
+        for hostile in ["private/key", "../roles/web", "..", "/etc/passwd"] {
+            assert!(read(path, hostile).is_err(), "{path} with {hostile}");
+        }
+    }
+    assert!(read(r#""roles/${urldecode(facts.role)}""#, "private%2Fkey").is_err());
+    assert_eq!(read(r#"lookup({ db = "roles/private/key" }, facts.role)"#, "db").unwrap(), "key");
+}
+
+/// Splices pieces of valid code together at random. Most results are wrong, and none may panic.
+#[test]
+fn mangled_code_never_panics() {
+    let corpus = include_str!("../../../../fixtures/conformance/hcl-expressions.jsonl");
+    let expression = |line| {
+        serde_json::from_str::<serde_json::Value>(line).unwrap()["expr"]
+            .as_str()
+            .unwrap()
+            .chars()
+            .collect()
+    };
+    let expressions: Vec<Vec<char>> = corpus.lines().map(expression).collect();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut compiled = 0;
+    for _ in 0..3000 {
+        let mut text = rng.choice(&expressions).unwrap().clone();
+        let donor = rng.choice(&expressions).unwrap();
+        let (from, at) = (rng.usize(..=donor.len()), rng.usize(..=text.len()));
+        let replaced = at..text.len().min(at + rng.usize(..3));
+        text.splice(replaced, donor[from..].iter().take(rng.usize(..4)).copied());
+        match small(output(&String::from_iter(text))).try_compile() {
+            Ok(_) => compiled += 1,
+            Err(errors) => assert!(errors.to_string().contains("main.hcl:"), "{errors}"),
+        }
+    }
+    assert!((300..2700).contains(&compiled), "{compiled} compiled");
+}
