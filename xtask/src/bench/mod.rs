@@ -5,6 +5,7 @@
 
 mod apply;
 mod asset;
+mod authoring;
 mod identity;
 mod mixed;
 mod publish;
@@ -53,6 +54,8 @@ enum Subject {
     Mixed,
     /// The memory that delivering a 1 GB asset takes
     Asset,
+    /// `check`, `fmt`, `test` and `compile` on sites of 50, 500 and 5,000 modules
+    Authoring,
     /// What each kind of credential, and 50,000 `allow` rules, add to a request
     Identity,
     /// Publishing 5,000 files and a 1 GB asset to MinIO, beside `rclone copy`
@@ -66,6 +69,7 @@ impl Subject {
             Self::Service => service::run(bench),
             Self::Mixed => mixed::run(bench),
             Self::Asset => asset::run(bench),
+            Self::Authoring => authoring::run(bench),
             Self::Identity => identity::run(),
             Self::Publish => publish::run(bench),
         }
