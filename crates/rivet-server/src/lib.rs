@@ -14,6 +14,7 @@ mod expiry;
 pub mod init;
 mod library;
 mod net;
+mod registry;
 mod server;
 mod state;
 mod tickets;
@@ -21,6 +22,7 @@ mod tickets;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use compile::describe;
+pub use registry::open_registry;
 pub use server::{Control, Server, check};
 
 /// Every section that holds one of this crate's locks leaves its data whole at each step, so one

@@ -8,8 +8,8 @@ use rivet_config::Error;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
-use crate::net;
 use crate::state::{Service, State};
+use crate::{net, registry};
 
 /// Connections that may wait to be accepted. The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: u32 = 4096;
@@ -38,7 +38,7 @@ impl Server {
         let (listener, address) = listen(*state.address).map_err(|error| {
             state.address.error(format!("cannot listen on {}: {error}", *state.address))
         })?;
-        state.start();
+        state.start()?;
         let service = Arc::new(Service::new(state));
         let control =
             Control { config: config.to_owned(), service, stop: CancellationToken::new() };
@@ -57,7 +57,9 @@ impl Server {
 
     /// Serves until [`Control::stop`], and then until the requests in progress are answered.
     pub async fn serve(self) {
+        let upkeep = tokio::spawn(registry::keep_up(Arc::clone(&self.control.service)));
         net::serve(self.listener, self.control.service, self.control.stop).await;
+        upkeep.abort();
     }
 }
 
@@ -77,7 +79,7 @@ impl Control {
     /// Outside a Tokio runtime.
     pub fn reload(&self) -> Result<(), Error> {
         let state = State::load(&self.config, Some(&self.service.state()))?;
-        state.start();
+        state.start()?;
         self.service.replace(state);
         Ok(())
     }

@@ -9,6 +9,7 @@ use arc_swap::ArcSwap;
 use rivet_authz::Authorizer;
 use rivet_config::{Error, Located};
 use rivet_identity::{Authenticator, Expiry};
+use rivet_registry::Registry;
 
 use crate::api::Intake;
 use crate::compile::Compiler;
@@ -16,7 +17,7 @@ use crate::config::{Config, Limits};
 use crate::delivery::Delivery;
 use crate::library::Library;
 use crate::tickets::Tickets;
-use crate::{expiry, net};
+use crate::{expiry, net, registry};
 
 /// What lasts as long as the process.
 pub(crate) struct Service {
@@ -47,6 +48,7 @@ pub(crate) struct State {
     pub(crate) authenticator: Authenticator,
     pub(crate) authorizer: Authorizer,
     pub(crate) library: Arc<Library>,
+    pub(crate) registry: Option<Arc<Registry>>,
     pub(crate) delivery: Delivery,
     pub(crate) intake: Intake,
     pub(crate) compiler: Compiler,
@@ -65,6 +67,8 @@ impl State {
                 .help(format!("restart the service, or put back \"{}\"", *previous.address)));
         }
         let delivery = Delivery::new(&config)?;
+
+        let registry = registry::configure(&config, previous.and_then(|it| it.registry.as_ref()))?;
 
         let authenticator = Authenticator::new(&config.authentication)?;
         if let Some(previous) = previous {
@@ -89,6 +93,7 @@ impl State {
             authenticator,
             authorizer,
             library,
+            registry,
             delivery,
             intake: Intake::new(&config.limits),
             compiler,
@@ -108,11 +113,13 @@ impl State {
             .collect()
     }
 
-    /// Begins loading the releases that hosts may ask for.
-    pub(crate) fn start(&self) {
+    /// Opens the registry, and begins loading the releases that hosts may ask for.
+    pub(crate) fn start(&self) -> Result<(), Error> {
+        self.registry.as_deref().map(registry::connect).transpose()?;
         for warning in self.warnings() {
             tracing::warn!(warning, "the configuration needs attention");
         }
         self.library.follow_only(self.authorizer.environments());
+        Ok(())
     }
 }

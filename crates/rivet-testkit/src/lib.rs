@@ -11,6 +11,7 @@ mod issuer;
 mod loopback;
 mod minio;
 mod node_store;
+mod postgres;
 mod throwaway;
 
 pub use binary::binary;
@@ -23,4 +24,5 @@ pub use issuer::{TestIssuer, TokenBuilder};
 pub use loopback::{LoopbackServer, Request, Response, respond};
 pub use minio::Minio;
 pub use node_store::MemoryNodeStore;
+pub use postgres::Postgres;
 pub use throwaway::{HostRun, Throwaway};

@@ -8,6 +8,7 @@ use rivet_assets::SourceConfig;
 use rivet_authz::AllowRule;
 use rivet_config::{Error, FilePath, Labelled, Located};
 use rivet_identity::AuthenticationConfig;
+use rivet_registry::StateConfig;
 use serde::Deserialize;
 
 pub(crate) use limits::Limits;
@@ -23,6 +24,7 @@ pub(crate) struct Config {
     #[serde(default)]
     pub(crate) signed_assets: Located<bool>,
     pub(crate) signed_asset_ttl_secs: Option<Located<u64>>,
+    pub(crate) state: Option<StateConfig>,
     #[serde(default)]
     pub(crate) limits: Limits,
 }
