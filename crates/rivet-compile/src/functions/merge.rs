@@ -33,7 +33,7 @@ fn merge(budget: &mut Budget, args: &[Value]) -> Outcome {
         budget.elements(2 * map.len() as u64)?;
         entries.extend_from_slice(map);
     }
-    charge_sort(budget, args.len(), entries.iter().map(|(key, _)| key.len() as u64).sum())?;
+    charge_sort(budget, args.len() + 1, entries.iter().map(|(key, _)| key.len() as u64).sum())?;
     Ok(Map::from_iter(entries).into())
 }
 

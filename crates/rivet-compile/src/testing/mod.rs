@@ -110,9 +110,19 @@ impl Program {
 
 /// The mistakes in a site's tests that show without compiling it.
 pub(crate) fn check(site: &Site) -> Diagnostics {
-    stack::with_room(|| {
-        file::load(site).and_then(|files| cases(site, &files).map(drop)).err().unwrap_or_default()
-    })
+    let loaded =
+        stack::with_room(|| file::load(site).and_then(|files| cases(site, &files).map(drop)));
+    let mut found = loaded.err().unwrap_or_default();
+    let nested = site
+        .tree
+        .under("tests")
+        .iter()
+        .filter(|path| path.ends_with(".hcl") && path.matches('/').count() > 1);
+    found.extend(nested.map(|path| {
+        Diagnostic::warning("test-never-run", format!("`{path}` is never run"))
+            .help("only the files directly in `tests/` are; move it there")
+    }));
+    found
 }
 
 fn cases<'a>(site: &'a Site, files: &'a [TestFile]) -> Result<Vec<Case<'a>>, Diagnostics> {

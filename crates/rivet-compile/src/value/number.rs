@@ -38,6 +38,11 @@ impl Number {
 
     /// Reads decimal text, as the conversion of a string does.
     pub(crate) fn parse(text: &str) -> Option<Self> {
+        // Any float can be written out in full in this many bytes, and conversions are not charged by length.
+        const LONGEST: usize = 1100;
+        if text.len() > LONGEST {
+            return None;
+        }
         text.parse().map(Self::from_i128).ok().or_else(|| Self::from_f64(text.parse().ok()?))
     }
 

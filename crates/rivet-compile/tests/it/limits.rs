@@ -39,6 +39,7 @@ fn one_call_cannot_buy_unbounded_memory_and_try_does_not_hide_it() {
         r#"format("%99999999999999999999999s", "")"#,
         r#"format("%.99999999999999999999999e", 1)"#,
         r#"format("%.999999999999d", 1)"#,
+        r#"format(replace(format("%9999s", ""), " ", "%.1[1]s"), format("%99999s", ""))"#,
         r#"indent(1e12, "a\nb")"#,
         "setproduct(range(1000), range(1000), range(1000), range(1000))",
         r#"replace(format("%99999s", ""), " ", format("%99999s", ""))"#,

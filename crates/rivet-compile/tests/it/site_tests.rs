@@ -155,3 +155,9 @@ fn a_test_that_could_not_fail_or_is_misspelt_is_a_mistake_that_check_finds() {
         .join("\n\n")
     );
 }
+
+#[test]
+fn check_warns_of_a_test_file_that_is_never_run() {
+    let found = Program::check(site("").file("tests/web/nginx.hcl", "").tree());
+    assert_eq!(found.iter().map(|it| it.code).collect::<Vec<_>>(), ["test-never-run"]);
+}

@@ -67,6 +67,18 @@ struct Key {
 impl Reader<'_> {
     fn take(&mut self, event: Event, place: Place) -> Result<(), Diagnostic> {
         match event {
+            // Pasted from a web page, these look like structure, and YAML takes them for text.
+            Event::Scalar(text, ScalarStyle::Plain, ..)
+                if text.starts_with('\u{a0}')
+                    || text.contains(":\u{a0}")
+                    || text.starts_with("-\u{a0}") =>
+            {
+                let problem = self.invalid(
+                    place,
+                    "this has a no-break space (U+00A0) where YAML needs a plain one",
+                );
+                Err(problem.help("retype the space, or quote the text if it is meant"))
+            }
             Event::Scalar(text, style, anchor, tag) => {
                 if let Some(key) = self.awaited_key() {
                     let merges = text == "<<" && style == ScalarStyle::Plain;

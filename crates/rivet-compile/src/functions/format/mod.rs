@@ -73,12 +73,12 @@ fn format(budget: &mut Budget, args: &[Value]) -> Outcome {
 }
 
 fn write_verb(out: &mut Output, verb: &Verb, args: &[Value], index: usize) -> Result<(), Fault> {
-    out.budget().steps(1)?;
     let value = &args[index];
+    // With `[index]`, one large argument can be read any number of times.
+    out.budget().scan(value.weight())?;
     match (verb.letter, &value.kind) {
         (b's' | b'q', _) => {
             let text = args.text(index)?;
-            out.budget().scan(text.len() as u64)?;
             let precision = verb.precision.filter(|&precision| precision > 0);
             let text = precision.map_or(&*text, |precision| split_characters(&text, precision).0);
             if verb.letter == b's' {
