@@ -5,6 +5,7 @@ mod progress;
 mod promote;
 mod prune;
 mod publish;
+mod stored;
 
 use std::path;
 
@@ -32,6 +33,11 @@ enum Command {
     List(list::Args),
     /// Remove the releases that no environment needs
     Prune(prune::Args),
+    /// Print the catalog that an environment's live release gives for some facts
+    Compile(stored::CompileArgs),
+    /// Check that an environment's releases are intact and pass their tests; with `--facts`,
+    /// compile them too
+    Validate(stored::ValidateArgs),
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
@@ -41,6 +47,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
         Command::Rollback(args) => promote::rollback(args),
         Command::List(args) => list::run(args),
         Command::Prune(args) => prune::run(args),
+        Command::Compile(args) => stored::compile(args),
+        Command::Validate(args) => stored::validate(args),
     }
 }
 
@@ -107,9 +115,4 @@ fn store_uri(text: &str) -> Result<StoreUri, String> {
         return text.parse();
     }
     path::absolute(text).map(StoreUri::folder).map_err(|error| error.to_string())
-}
-
-/// A number and its noun, such as `1 file` or `2 files`.
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

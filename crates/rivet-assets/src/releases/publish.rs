@@ -31,8 +31,8 @@ pub struct PublishOptions {
 
 /// Follows an upload.
 pub trait Watcher: Send + Sync {
-    /// This many more objects and bytes are about to be sent.
-    fn planned(&self, objects: usize, bytes: u64);
+    /// This many more bytes are about to be sent.
+    fn planned(&self, bytes: u64);
     /// This many more bytes have been sent.
     fn sent(&self, bytes: u64);
 }
@@ -73,7 +73,7 @@ impl Releases {
             let uploads = snapshot.uploads(absent);
             let (count, bytes) = (uploads.len(), uploads.iter().map(|u| u.content.size()).sum());
             if let Some(watcher) = &options.watcher {
-                watcher.planned(count, bytes);
+                watcher.planned(bytes);
             }
             self.store.put_all(uploads, &progress).await?;
             sent_objects.fetch_add(count, Ordering::Relaxed);

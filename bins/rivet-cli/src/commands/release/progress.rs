@@ -27,7 +27,7 @@ impl Transfer {
 }
 
 impl Watcher for Transfer {
-    fn planned(&self, _objects: usize, bytes: u64) {
+    fn planned(&self, bytes: u64) {
         self.bar.inc_length(bytes);
     }
 

@@ -5,9 +5,9 @@ use rivet_assets::{PruneOptions, Pruned};
 use rivet_catalog::Digest;
 use serde::Serialize;
 
-use super::{StoreOptions, count};
+use super::StoreOptions;
 use crate::exit::Exit;
-use crate::output;
+use crate::output::{self, counted};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -50,8 +50,8 @@ pub(super) fn run(Args { store, keep, dry_run, json }: Args) -> anyhow::Result<E
     output::print(format_args!(
         "{} {}, and {} in all ({})",
         if dry_run { "Would remove" } else { "Removed" },
-        count(releases.len(), "release"),
-        count(objects, "object"),
+        counted(releases.len(), "release", "releases"),
+        counted(objects, "object", "objects"),
         HumanBytes(bytes)
     ))?;
     Ok(Exit::Success)

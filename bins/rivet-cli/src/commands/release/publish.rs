@@ -8,11 +8,13 @@ use rivet_assets::{PublishOptions, Snapshot};
 use rivet_catalog::{Digest, Environment, FolderTree, SourceTree};
 use serde::Serialize;
 
+use super::StoreOptions;
 use super::progress::Transfer;
 use super::promote::Outcome;
-use super::{StoreOptions, count};
+use crate::commands::check;
 use crate::exit::Exit;
-use crate::output;
+use crate::failure::also_as_json;
+use crate::output::{self, counted};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -47,6 +49,7 @@ struct Report {
 
 pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     let snapshot = Snapshot::of(&FolderTree::open(&args.site)?)?;
+    also_as_json(args.json, check::verify(snapshot.release().clone()))?;
 
     let (published, outcome) = args.store.run(async |releases| {
         let watcher = Arc::new(Transfer::new("Uploading"));
@@ -73,8 +76,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     output::print(format_args!("Published {}", report.release))?;
     output::print(format_args!(
         "{}; uploaded {} ({})",
-        count(report.files, "file"),
-        count(report.uploaded_objects, "new object"),
+        counted(report.files, "file", "files"),
+        counted(report.uploaded_objects, "new object", "new objects"),
         HumanBytes(report.uploaded_bytes)
     ))?;
     match report.outcome {

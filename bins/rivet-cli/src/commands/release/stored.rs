@@ -1,0 +1,104 @@
+//! `rivet release compile` and `validate`, which work on what an environment really serves.
+
+use std::sync::Arc;
+
+use rivet_assets::{Release, Watcher};
+use rivet_catalog::{Digest, Environment, SourceTree};
+use serde::Serialize;
+
+use super::StoreOptions;
+use super::progress::Transfer;
+use crate::commands::check;
+use crate::commands::compile::Presentation;
+use crate::exit::Exit;
+use crate::failure::also_as_json;
+use crate::options::SiteOptions;
+use crate::output::{self, counted};
+
+#[derive(clap::Args)]
+pub(super) struct CompileArgs {
+    #[command(flatten)]
+    store: StoreOptions,
+
+    #[command(flatten)]
+    options: SiteOptions,
+
+    #[command(flatten)]
+    presentation: Presentation,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ValidateArgs {
+    #[command(flatten)]
+    store: StoreOptions,
+
+    #[command(flatten)]
+    options: SiteOptions,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Validated<'a> {
+    environment: &'a Environment,
+    releases: Vec<Sound>,
+}
+
+#[derive(Serialize)]
+struct Sound {
+    release: Digest,
+    files: usize,
+    /// The digest of its catalog, if facts were given.
+    catalog: Option<Digest>,
+}
+
+pub(super) fn compile(args: CompileArgs) -> anyhow::Result<Exit> {
+    let CompileArgs { store, options, presentation } = args;
+    let release = store.run(async |releases| {
+        releases.load(releases.existing_pointer(&options.environment).await?.live()).await
+    })?;
+    let catalog = options.inputs().compile(release, options.facts.load()?).map_err(Into::into);
+    presentation.print(&also_as_json(presentation.json, catalog)?)?;
+    Ok(Exit::Success)
+}
+
+pub(super) fn validate(args: ValidateArgs) -> anyhow::Result<Exit> {
+    let ValidateArgs { store, options, json } = args;
+    let serving = store.run(async |releases| {
+        let (mut serving, transfer) = (Vec::new(), Arc::new(Transfer::new("Checking")));
+        for digest in releases.existing_pointer(&options.environment).await?.serving() {
+            let (release, transfer) = (releases.load(digest).await?, transfer.clone());
+            transfer.planned(release.assets().map(|asset| asset.size).sum());
+            releases.verify_assets(&release, &(Arc::new(move |n| transfer.sent(n)) as _)).await?;
+            serving.push(release);
+        }
+        Ok(serving)
+    })?;
+    let checked = serving.into_iter().map(|release| check_code(release, &options)).collect();
+    let releases: Vec<Sound> = also_as_json(json, checked)?;
+    if json {
+        output::json(&Validated { environment: &options.environment, releases })?;
+        return Ok(Exit::Success);
+    }
+    for Sound { release, files, catalog } in releases {
+        output::print(format_args!(
+            "{} is sound: {} intact, checked and tested{}",
+            release.short(),
+            counted(files, "file", "files"),
+            if catalog.is_some() { ", and it compiles for these facts" } else { "" }
+        ))?;
+    }
+    Ok(Exit::Success)
+}
+
+fn check_code(release: Arc<Release>, options: &SiteOptions) -> anyhow::Result<Sound> {
+    check::verify(release.clone())?;
+    // The machine that validates is seldom one of the fleet, so its own facts would prove nothing.
+    let mut catalog = None;
+    if options.facts.facts.is_some() || options.facts.facts_dir.is_some() {
+        catalog = Some(options.inputs().compile(release.clone(), options.facts.load()?)?.digest());
+    }
+    Ok(Sound { release: release.digest(), files: release.paths().len(), catalog })
+}
