@@ -10,5 +10,6 @@ mod full;
 mod harness;
 mod identity;
 mod interruption;
+mod release;
 mod server_mode;
 mod tokens;

@@ -127,7 +127,7 @@ impl Outcome {
             ended_canary: before
                 .as_ref()
                 .and_then(canary)
-                .filter(|&old| Some(old) != canary(after)),
+                .filter(|&old| !after.serving().contains(&old)),
         }
     }
 }

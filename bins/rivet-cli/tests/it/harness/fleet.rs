@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Host, Run, Running, rivet, wait_until};
 
 /// Admits every node of the fleet's CA to `production` and `staging`.
-const MTLS: &str = r#"
+pub(crate) const MTLS: &str = r#"
 authentication {
   type    = "mtls"
   ca_file = "node-ca.pem"
@@ -38,6 +38,11 @@ impl Fleet {
     /// A fleet whose `server.hcl` has these blocks besides `listen` and `tls`. Without a `source`
     /// block, it serves the folder store.
     pub(crate) fn start_with(blocks: &str) -> Self {
+        Self::start_in(&[], blocks)
+    }
+
+    /// The same, with these variables in the server's environment.
+    pub(crate) fn start_in(variables: &[(&str, String)], blocks: &str) -> Self {
         let folder = TestFolder::new();
         let (server_ca, node_ca) = (TestCa::new("Server CA"), TestCa::new("Node CA"));
         server_ca.server().issue().write(&folder, "server");
@@ -53,7 +58,7 @@ impl Fleet {
             config += &format!("source {{\n uri = \"{}\"\n poll_secs = 1\n}}\n", fleet.store());
         }
         let mut server = Command::new(binary("rivet-server"));
-        server.env_clear().env("AWS_EC2_METADATA_DISABLED", "true");
+        server.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").envs(variables.to_vec());
         server
             .args(["--log-format", "json", "--config"])
             .arg(fleet.folder.write("server.hcl", config));

@@ -10,6 +10,6 @@ mod host;
 mod process;
 
 pub(crate) use self::fake::{FakeService, catalog_answer, refusal};
-pub(crate) use self::fleet::Fleet;
+pub(crate) use self::fleet::{Fleet, MTLS};
 pub(crate) use self::host::Host;
 pub(crate) use self::process::{Ran, Run, Running, rivet, wait_until};
