@@ -200,6 +200,9 @@ fn refusal(object: &str, status: u16, message: &str) -> Error {
 }
 
 fn no_credentials(object: impl ToString, error: &(dyn StdError + 'static)) -> Error {
-    let cause = format!("no usable Google credentials were found: {}", describe(error));
+    let mut causes = std::iter::successors(Some(error), |&error| error.source());
+    let unreachable = is_machine_account() && causes.any(|cause| cause.is::<std::io::Error>());
+    let place = if unreachable { " in a file or from the metadata service" } else { "" };
+    let cause = format!("no usable Google credentials were found{place}: {}", describe(error));
     Error::new(ErrorKind::Denied, object, cause)
 }
