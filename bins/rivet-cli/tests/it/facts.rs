@@ -29,8 +29,12 @@ fn printed_facts_can_stand_for_a_host() {
 fn custom_facts_come_from_json_yaml_and_executables() {
     let host = Host::with_site("");
     host.write("facts.d/a.json", "\u{feff}{\"rack\": 7}\r\n");
-    host.write("facts.d/b.yaml", "\u{feff}country: no\r\ntrusted: {node: me}\r\n");
-    host.write_with_mode("facts.d/c", "#!/bin/sh\necho '{\"disks\": [\"sda\"]}'\n", 0o700);
+    host.write("facts.d/b.YAML", "\u{feff}country: no\r\ntrusted: {node: me}\r\n");
+    host.write_with_mode(
+        "facts.d/c",
+        "#!/bin/sh\nprintf %s '{\"disks\": [\"\\ud83d\\udcbe\"]}'\n",
+        0o700,
+    );
     host.write_with_mode("facts.d/d.sh", "#!/bin/sh\necho noise >&2; echo 'role: web'\n", 0o700);
     host.write_with_mode("facts.d/nothing-to-say", "#!/bin/sh\n", 0o700);
     host.write("facts.d/only-comments.yml", "# none yet\n");
@@ -39,7 +43,7 @@ fn custom_facts_come_from_json_yaml_and_executables() {
     }
     let all = facts(&host, &["--json"]).succeeds().json();
     let custom = ["rack", "country", "trusted", "disks", "role"].map(|name| all[name].clone());
-    assert_eq!(json!(custom), json!([7, "no", {"node": "me"}, ["sda"], "web"]));
+    assert_eq!(json!(custom), json!([7, "no", {"node": "me"}, ["💾"], "web"]));
 }
 
 #[test]

@@ -124,20 +124,24 @@ fn one(path: &Path, stop: &AtomicBool) -> Result<Facts, FactsError> {
     let executable = metadata.permissions().mode() & 0o111 != 0;
     match format_of(path) {
         Some(format) if metadata.is_file() => decode(path, &read(path)?, format),
-        // YAML 1.2 reads JSON too.
         None if metadata.is_file() && executable => {
-            decode(path, &execute(path, stop)?, decode_yaml)
+            decode(path, &execute(path, stop)?, decode_either)
         }
         _ => Err(FactsError::UnknownKind { path: path.to_owned() }),
     }
 }
 
 fn format_of(path: &Path) -> Option<Format> {
-    match path.extension()?.to_str()? {
+    match path.extension()?.to_ascii_lowercase().to_str()? {
         "json" => Some(decode_json),
         "yaml" | "yml" => Some(decode_yaml),
         _ => None,
     }
+}
+
+/// The YAML reader refuses JSON's surrogate pairs, which Python prints for every emoji.
+fn decode_either(source: &Arc<Source>) -> Result<rivet_compile::Value, Diagnostic> {
+    decode_json(source).or_else(|_| decode_yaml(source))
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, FactsError> {
