@@ -13,7 +13,7 @@ use super::{
     site_functions::message,
 };
 use crate::{
-    ir::{Check, Expr, Item, ItemKind, Meta, Relation, ResourceBlock},
+    ir::{Check, Item, ItemKind, Meta, Relation, ResourceBlock},
     value::{Kind, Reference, Value},
 };
 
@@ -229,7 +229,8 @@ impl<'p> Evaluator<'p> {
         write_address(&mut walk.prefix, "module", &item.name, each.as_ref());
         walk.prefix.push('.');
         let outcome = self.nested(Active::Unnamed, &item.span, |this| {
-            Ok(this.walk_module(scope, &inherited, walk))
+            this.walk_module(scope, &inherited, walk);
+            Ok(())
         });
         walk.prefix.truncate(length);
         place(&mut walk.declared.modules, scope, start..walk.declared.declarations.len());
@@ -319,7 +320,7 @@ impl<'p> Evaluator<'p> {
         for (relation, expr) in &meta.edges {
             let (start, mut others) = (self.touched.len(), Vec::new());
             let outcome =
-                self.eval(expr, frame).and_then(|value| self.targets(&value, expr, &mut others));
+                self.eval(expr, frame).and_then(|value| self.targets(&value, &mut others));
             self.touched.truncate(start);
             match outcome {
                 Err(Error::Raised(_) | Error::Fatal(_)) if read.is_none() => continue,
@@ -345,17 +346,13 @@ impl<'p> Evaluator<'p> {
     }
 
     /// Collects the resources and modules in `value`, at any depth.
-    fn targets(&mut self, value: &Value, expr: &Expr, found: &mut Vec<Target>) -> Outcome<()> {
+    fn targets(&mut self, value: &Value, found: &mut Vec<Target>) -> Outcome<()> {
         self.budget.elements(1)?;
         match &value.kind {
             Kind::Null => {}
             Kind::Reference(reference) => found.push(Reference::into(*reference)),
-            Kind::List(items) => {
-                items.iter().try_for_each(|item| self.targets(item, expr, found))?
-            }
-            Kind::Map(map) => {
-                map.iter().try_for_each(|(_, member)| self.targets(member, expr, found))?
-            }
+            Kind::List(items) => items.iter().try_for_each(|item| self.targets(item, found))?,
+            Kind::Map(map) => map.iter().try_for_each(|(_, member)| self.targets(member, found))?,
             _ => {
                 let wrong = Diagnostic::error(
                     "type-mismatch",

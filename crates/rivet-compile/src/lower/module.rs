@@ -9,7 +9,7 @@ use hcl_edit::{
 use rivet_diagnostic::{Diagnostic, Diagnostics, Source, parse_hcl};
 
 use super::{
-    Context, File, Findings, Lowerer,
+    File, Findings, Lowerer,
     interface::{Interface, Syntax, declarations, header},
     mask,
 };
@@ -276,10 +276,7 @@ impl<'a> Lowerer<'a> {
         }
         self.locals.states.insert(position, Local::Active);
         self.locals.active.push(position);
-        let outer = (
-            std::mem::replace(&mut self.file, file),
-            std::mem::replace(&mut self.context, Context::default()),
-        );
+        let outer = (std::mem::replace(&mut self.file, file), std::mem::take(&mut self.context));
         let expr = stack::with_room(|| self.expr(syntax));
         (self.file, self.context) = outer;
         self.locals.active.pop();

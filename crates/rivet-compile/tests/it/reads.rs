@@ -38,7 +38,7 @@ fn inputs_with_one_fingerprint_have_one_catalog() {
             3 => json!([random.bool()]),
             _ => ["a", "b"]
                 .into_iter()
-                .filter_map(|key| random.bool().then(|| (key, any(random, depth - 1))))
+                .filter_map(|key| Some((key, random.bool().then(|| any(random, depth - 1))?)))
                 .collect(),
         }
     }
