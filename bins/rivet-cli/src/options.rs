@@ -45,12 +45,20 @@ pub(crate) struct SiteOptions {
     /// A value for a variable of the root module; may be repeated
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment)]
     pub(crate) variables: Vec<(String, String)>,
+
+    /// The folder in which `secret("NAME")` reads ENVIRONMENT/NAME
+    #[arg(long, value_name = "DIR")]
+    pub(crate) secrets_dir: Option<PathBuf>,
 }
 
 impl SiteOptions {
     /// All but the facts, in the form that compiles a site.
     pub(crate) fn inputs(&self) -> SiteInputs<'_> {
-        SiteInputs { environment: &self.environment, variables: &self.variables }
+        SiteInputs {
+            environment: &self.environment,
+            variables: &self.variables,
+            secrets_dir: self.secrets_dir.as_deref(),
+        }
     }
 
     /// Compiles the site in a folder.

@@ -24,6 +24,8 @@ pub struct Config {
     pub facts_dir: Option<PathBuf>,
     /// The lock file of approved plugins, if it is not the default one.
     pub plugin_lock: Option<PathBuf>,
+    /// In source mode, the folder that holds a folder of secrets for each environment.
+    pub secrets_dir: Option<PathBuf>,
     pub(crate) mode: Mode,
 }
 
@@ -46,6 +48,7 @@ struct File {
     state_dir: Option<FilePath>,
     facts_dir: Option<FilePath>,
     plugin_lock: Option<FilePath>,
+    secrets_dir: Option<FilePath>,
     server: Option<Located<ServerConfig>>,
     authentication: Option<Located<AuthenticationConfig>>,
     source: Option<Located<SourceConfig>>,
@@ -55,12 +58,18 @@ impl Config {
     /// Reads the file at `path`, under the permission rules.
     pub fn load(path: &Path) -> Result<Self, Error> {
         let file: File = rivet_config::load(path)?;
+        if let (Some(secrets_dir), Some(_)) = (&file.secrets_dir, &file.server) {
+            return Err(secrets_dir
+                .error("`secrets_dir` has no effect in server mode")
+                .help("the service reads secrets from its own `secrets { dir }`; remove this"));
+        }
         let owned = |setting: &FilePath| setting.path().to_owned();
         Ok(Self {
             environment: file.environment.clone().unwrap_or_default(),
             state_dir: file.state_dir.as_ref().map_or_else(|| SYSTEM_STATE_DIR.into(), owned),
             facts_dir: file.facts_dir.as_ref().map(owned),
             plugin_lock: file.plugin_lock.as_ref().map(owned),
+            secrets_dir: file.secrets_dir.as_ref().map(owned),
             mode: file.into_mode(path)?,
         })
     }

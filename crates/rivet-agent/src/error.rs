@@ -21,6 +21,9 @@ pub enum Error {
     Config(#[from] rivet_config::Error),
     #[error("{0}")]
     Compile(Diagnostics),
+    /// A secret that the site asked for is there, but cannot be used.
+    #[error("{0}")]
+    Secret(String),
     #[error(transparent)]
     Site(#[from] rivet_catalog::TreeError),
     #[error(transparent)]

@@ -1,6 +1,6 @@
 //! The decision: deny, unless a rule admits the request.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use rivet_catalog::Environment;
@@ -18,6 +18,7 @@ const MAX_REPORTED: usize = 20;
 #[derive(Debug)]
 pub struct Authorizer {
     rules: Vec<Arc<Rule>>,
+    by_name: HashMap<String, Arc<Rule>>,
     index: Index,
     warnings: Vec<String>,
 }
@@ -68,7 +69,8 @@ impl Authorizer {
         if rules.is_empty() {
             warnings.push("there is no `allow` rule, so every host is denied".into());
         }
-        Ok(Self { index: Index::new(&rules), rules, warnings })
+        let by_name = rules.iter().map(|rule| (rule.name.clone(), Arc::clone(rule))).collect();
+        Ok(Self { index: Index::new(&rules), rules, by_name, warnings })
     }
 
     /// What is allowed in the rules but cannot be what was meant.
@@ -81,6 +83,21 @@ impl Authorizer {
         let mut seen = HashSet::new();
         let listed = self.rules.iter().flat_map(|rule| &rule.environments);
         listed.filter(move |environment| seen.insert(*environment))
+    }
+
+    /// Tells which secrets the rules of these names list, for a node whose request is past.
+    pub fn secrets_granted_by<S: AsRef<str>>(
+        &self,
+        names: &[S],
+    ) -> impl Fn(&str) -> bool + Send + Sync + use<S> {
+        let rules: Vec<_> =
+            names.iter().filter_map(|name| self.by_name.get(name.as_ref())).cloned().collect();
+        move |secret| rules.iter().any(|rule| rule.allows_secret(secret))
+    }
+
+    /// Whether any rule lists a secret.
+    pub fn grants_secrets(&self) -> bool {
+        self.rules.iter().any(|rule| !rule.secrets.is_empty())
     }
 
     /// Decides a request.

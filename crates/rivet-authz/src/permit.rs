@@ -33,6 +33,6 @@ impl Permit {
 
     /// Whether one of those rules lists this secret.
     pub fn allows_secret(&self, name: &str) -> bool {
-        self.rules.iter().flat_map(|rule| &rule.secrets).any(|pattern| pattern.matches(name))
+        self.rules.iter().any(|rule| rule.allows_secret(name))
     }
 }

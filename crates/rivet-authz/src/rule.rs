@@ -37,6 +37,10 @@ pub(crate) struct Rule {
 }
 
 impl Rule {
+    pub(crate) fn allows_secret(&self, name: &str) -> bool {
+        self.secrets.iter().any(|pattern| pattern.matches(name))
+    }
+
     pub(crate) fn new(
         block: &Labelled<AllowRule>,
         authenticator: &Authenticator,

@@ -11,6 +11,7 @@ mod environment;
 mod extensions;
 mod resource;
 pub mod schema;
+mod secrets;
 mod tree;
 mod wire;
 
@@ -23,4 +24,5 @@ pub use extensions::{Extensions, NoExtensions};
 pub use resource::{Attributes, Resource};
 pub use schema::types as spec;
 pub use schema::types::Spec;
+pub use secrets::Secrets;
 pub use tree::{FolderTree, MAX_SOURCE_BYTES, MemoryTree, SourceTree, TreeError, is_source_only};

@@ -1,7 +1,7 @@
 //! What the service holds between requests.
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -49,6 +49,7 @@ pub(crate) struct State {
     pub(crate) authorizer: Authorizer,
     pub(crate) library: Arc<Library>,
     pub(crate) registry: Option<Arc<Registry>>,
+    pub(crate) secrets_dir: Option<PathBuf>,
     pub(crate) delivery: Delivery,
     pub(crate) intake: Intake,
     pub(crate) compiler: Compiler,
@@ -94,6 +95,7 @@ impl State {
             authorizer,
             library,
             registry,
+            secrets_dir: config.secrets_dir()?,
             delivery,
             intake: Intake::new(&config.limits),
             compiler,
@@ -110,6 +112,9 @@ impl State {
             .chain(expiries.filter_map(|Expiry { what, at }| expiry::warning(&what, at, now)))
             .chain(self.authenticator.warnings())
             .chain(self.authorizer.warnings())
+            .chain((self.authorizer.grants_secrets() && self.secrets_dir.is_none()).then(|| {
+                "`allow` rules list secrets, but there is no `secrets { dir }` block".into()
+            }))
             .collect()
     }
 

@@ -19,7 +19,8 @@ impl CatalogSource for ReleaseSource<'_> {
         let cache = Cache::of(state);
         let facts = facts::gather_until(self.config.facts_dir.as_deref(), session.stop())?;
         let environment = slot.environment.clone();
-        let inputs = SiteInputs { environment: &environment, variables: &[] };
+        let secrets_dir = self.config.secrets_dir.as_deref();
+        let inputs = SiteInputs { environment: &environment, variables: &[], secrets_dir };
 
         let (catalog, release) = session.online(async {
             let releases = Releases::open(self.source).map_err(Error::Store)?;

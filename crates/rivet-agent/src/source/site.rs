@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use rivet_catalog::{Catalog, Environment, FolderTree, SourceTree};
+use rivet_catalog::{Catalog, Environment, FolderTree, Secrets, SourceTree};
 use rivet_compile::{Input, Program, Value};
 use rivet_protocol::AssetLocations;
 
@@ -31,20 +31,35 @@ pub struct SiteInputs<'a> {
     pub environment: &'a Environment,
     /// Values for the root module's variables, as the command line gave them.
     pub variables: &'a [(String, String)],
+    /// The folder that holds a folder of secrets for each environment.
+    pub secrets_dir: Option<&'a Path>,
 }
 
 impl SiteInputs<'_> {
     /// Compiles a site.
     pub fn compile(&self, site: Arc<dyn SourceTree>, facts: Facts) -> Result<Catalog, Error> {
         let program = Program::load(site).map_err(Error::Compile)?;
-        let compiled = self.with_input(&facts, |input| program.compile(input));
-        Ok(compiled.map_err(Error::Compile)?.catalog)
+        let secrets = Secrets::new(self.secrets_dir, self.environment);
+        let compiled = self.offer(&facts, &secrets, |input| program.compile(input));
+        let compiled = compiled.map_err(Error::Compile)?;
+        match secrets.fault(compiled.reads.secrets()) {
+            Some(cause) => Err(Error::Secret(cause)),
+            None => Ok(compiled.catalog),
+        }
     }
 
     /// Calls `work` with what the compiler takes.
     pub fn with_input<T>(&self, facts: &Facts, work: impl FnOnce(&Input<'_>) -> T) -> T {
+        self.offer(facts, &Secrets::new(self.secrets_dir, self.environment), work)
+    }
+
+    fn offer<T>(&self, facts: &Facts, secrets: &Secrets, work: impl FnOnce(&Input<'_>) -> T) -> T {
         let facts = Value::from(facts);
-        work(&Input { variables: self.variables, ..Input::new(self.environment, &facts) })
+        work(&Input {
+            variables: self.variables,
+            extensions: secrets,
+            ..Input::new(self.environment, &facts)
+        })
     }
 }
 

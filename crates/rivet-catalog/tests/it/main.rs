@@ -2,4 +2,5 @@
 
 mod catalog;
 mod schema;
+mod secrets;
 mod tree;

@@ -36,7 +36,7 @@ pub(super) async fn compile(
     let release = site.release.digest();
     record.release = Some(release);
 
-    let job = Job::new(permit, site, facts, known_digest, room)?;
+    let job = Job::new(permit, site, facts, state.secrets_dir.as_deref(), known_digest, room)?;
     let (answer, origin) = state.compiler.answer(caller.key, job).await?;
     record.cached = Some(origin == Origin::Cache);
     record.unchanged = Some(matches!(answer, Answer::Unchanged(_)));

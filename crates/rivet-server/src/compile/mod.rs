@@ -6,11 +6,12 @@ mod problems;
 mod shapes;
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use rivet_authz::Permit;
-use rivet_catalog::Digest;
+use rivet_catalog::{Digest, Secrets};
 use rivet_compile::{Input, Value};
 use rivet_protocol::ErrorCode;
 use rivet_trusted::TrustedContext;
@@ -62,6 +63,8 @@ pub(crate) struct Job {
     site: Arc<Site>,
     facts: Value,
     trusted: Value,
+    /// Cache keys are made through it too, so they hold only what this node may read.
+    secrets: Secrets,
     known: Option<Digest>,
     /// The facts wait in the queue even if their sender has gone.
     _room: Room,
@@ -74,6 +77,7 @@ impl Job {
         permit: Permit,
         site: Arc<Site>,
         facts: Value,
+        secrets_dir: Option<&Path>,
         known: Option<Digest>,
         room: Room,
     ) -> Result<Self, Failure> {
@@ -82,7 +86,10 @@ impl Job {
                 .because(too_large)
         })?;
         let trusted = Value::from(trusted.as_json());
-        Ok(Self { permit, site, facts, trusted, known, _room: room })
+        let grants = permit.clone();
+        let secrets = Secrets::new(secrets_dir, permit.environment())
+            .only(move |name| grants.allows_secret(name));
+        Ok(Self { permit, site, facts, trusted, secrets, known, _room: room })
     }
 }
 
@@ -129,13 +136,18 @@ impl Compiler {
 
 impl Shared {
     fn remembered(&self, job: &Job) -> Option<Answer> {
-        self.cache.get(&job.site, &self.input(job), job.known)
+        // To a key, a secret that cannot be read looks like one that is absent.
+        self.cache.get(&job.site, &self.input(job), job.known).filter(|_| !job.secrets.has_fault())
     }
 
     fn compile(&self, job: &Job) -> Result<Answer, Failure> {
         let (site, input) = (&job.site, self.input(job));
         let program = site.program.as_ref().map_err(problems::failure)?;
         let compiled = program.compile(&input).map_err(|problems| problems::failure(&problems))?;
+        if let Some(cause) = job.secrets.fault(compiled.reads.secrets()) {
+            let message = "the release does not compile for this host: secret-unavailable";
+            return Err(Failure::new(ErrorCode::CompileError, message).because(cause));
+        }
 
         let release = site.release.digest();
         let assets = Arc::new(AssetList::new(release, compiled.catalog.assets()));
@@ -153,6 +165,11 @@ impl Shared {
 
     fn input<'a>(&self, job: &'a Job) -> Input<'a> {
         let input = Input::new(job.permit.environment(), &job.facts);
-        Input { trusted: Some(&job.trusted), limits: self.budget, ..input }
+        Input {
+            trusted: Some(&job.trusted),
+            extensions: &job.secrets,
+            limits: self.budget,
+            ..input
+        }
     }
 }

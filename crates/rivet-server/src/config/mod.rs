@@ -3,6 +3,7 @@
 mod limits;
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use rivet_assets::SourceConfig;
 use rivet_authz::AllowRule;
@@ -25,8 +26,14 @@ pub(crate) struct Config {
     pub(crate) signed_assets: Located<bool>,
     pub(crate) signed_asset_ttl_secs: Option<Located<u64>>,
     pub(crate) state: Option<StateConfig>,
+    secrets: Option<SecretsConfig>,
     #[serde(default)]
     pub(crate) limits: Limits,
+}
+
+#[derive(Deserialize)]
+struct SecretsConfig {
+    dir: FilePath,
 }
 
 #[derive(Deserialize)]
@@ -36,6 +43,16 @@ pub(crate) struct TlsConfig {
 }
 
 impl Config {
+    pub(crate) fn secrets_dir(&self) -> Result<Option<PathBuf>, Error> {
+        let Some(SecretsConfig { dir }) = &self.secrets else { return Ok(None) };
+        // Through `.`, which is found only in a folder that this user may enter.
+        dir.path().join(".").metadata().map_err(|error| {
+            dir.error(format!("cannot open the folder {}: {error}", dir.path().display()))
+                .help("it holds a folder of secrets for each environment")
+        })?;
+        Ok(Some(dir.path().to_owned()))
+    }
+
     pub(crate) fn address(&self) -> Result<Located<SocketAddr>, Error> {
         let address: SocketAddr = self.listen.parse().map_err(|_| {
             self.listen.error("`listen` takes an IP address and a port").help(
