@@ -34,6 +34,8 @@ pub(crate) struct Change {
     step: Option<Step>,
     /// Whether it is on hold now.
     held: bool,
+    /// Whether the step changes its version or removes it, which a hold forbids.
+    moves: bool,
     differences: Vec<Difference>,
 }
 
@@ -108,7 +110,12 @@ impl Resource for Package<'_> {
         if let Some(hold) = self.hold.filter(|hold| *hold != entry.held) {
             differences.push(Difference::new("hold", entry.held, hold));
         }
-        Ok((!differences.is_empty()).then_some(Change { step, held: entry.held, differences }))
+        Ok((!differences.is_empty()).then_some(Change {
+            step,
+            held: entry.held,
+            moves,
+            differences,
+        }))
     }
 
     fn apply(&self, change: Change, host: &mut Host<'_>) -> Result<()> {

@@ -43,7 +43,7 @@ pub(super) fn apply(
     resolve(&mut members, host)?;
 
     let in_the_way = names(&members, |Member { package, change, failure, .. }| {
-        change.held && failure.is_none() && (change.step.is_some() || package.hold == Some(false))
+        change.held && failure.is_none() && (change.moves || package.hold == Some(false))
     });
     if !in_the_way.is_empty() {
         manager.hold(host, &in_the_way, false)?;
@@ -94,8 +94,10 @@ fn resolve(members: &mut [Member<'_>], host: &Host<'_>) -> Result<()> {
 /// Tries all together, then each that is left by itself. Each is judged by what the database then
 /// says: a manager can fail over another package, and succeed without doing as it was asked.
 fn transact(members: &mut [Member<'_>], host: &mut Host<'_>) -> Result<()> {
+    // A repair, or whoever had the lock, may have left nothing to do but an unwanted upgrade.
+    let database = Database::of(host)?;
     let mut due: Vec<_> =
-        members.iter_mut().filter(|it| it.change.step.is_some() && it.failure.is_none()).collect();
+        members.iter_mut().filter(|it| it.failure.is_none() && !it.is_done(&database)).collect();
     if due.is_empty() {
         return Ok(());
     }

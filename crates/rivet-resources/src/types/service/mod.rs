@@ -46,6 +46,8 @@ impl Resource for Service<'_> {
         if !unit.exists() && unit.is_foreseen(host) {
             host.doubt("its unit file is not written yet");
             (unit.load, unit.file) = ("loaded".to_owned(), "disabled".to_owned());
+        } else if !unit.exists() {
+            host.doubt_if_uncertain("may bring its unit");
         }
         Ok(Found { unit, refresh })
     }

@@ -130,6 +130,17 @@ fn p4_an_unfinished_package_is_neither_installed_nor_absent() {
 
 #[test]
 #[ignore = "needs a throwaway host"]
+fn p4_finishing_a_package_neither_upgrades_it_nor_lifts_its_hold() {
+    let host = host_offering([Deb::new("tool", "1"), Deb::new("tool", "2")]);
+    for (mark, after) in [("unhold", "ii 1"), ("hold", "hi 1")] {
+        host.sh(&format!("dpkg --unpack {POOL}/tool_1.deb && apt-mark {mark} tool"));
+        host.converge(&package("tool", ""));
+        assert_eq!(status(&host, "tool"), after);
+    }
+}
+
+#[test]
+#[ignore = "needs a throwaway host"]
 fn p5_a_version_settles_without_its_epoch() {
     let host = host_offering([Deb::new("tool", "1:2.0-3"), Deb::new("tool", "1:3.0-1")]);
     install(&host, "tool");
@@ -250,6 +261,30 @@ fn p8_an_interrupted_dpkg_is_named_and_then_repaired() {
     assert!(idle.report["warnings"].to_string().contains("dpkg --configure -a"), "{idle}");
     host.converge(&package("other", ""));
     assert_eq!([status(&host, "slow"), status(&host, "other")], ["ii 1", "ii 1"]);
+}
+
+#[test]
+#[ignore = "needs a throwaway host"]
+fn p8_a_run_after_a_killed_one_waits_for_its_transaction_and_pays_its_refresh() {
+    let host = host_with_a_slow_package();
+    let listener = r#"
+        exec "listener" {
+          script       = "echo refreshed >> /tmp/refreshes"
+          refresh_only = true
+          subscribes   = [package.slow]
+        }
+    "#;
+    host.declare(&(package("slow", "") + listener));
+    host.sh("rivet apply /srv/site > /dev/null 2>&1 & echo $! > /tmp/pid");
+    host.wait_until("test -e /tmp/waiting");
+    host.sh("kill -KILL $(cat /tmp/pid)");
+    host.wait_until("! pgrep -x rivet");
+    apply_with_patience(&host, 1).assert_failed("package.slow", &["gave up after", "lock"]);
+
+    host.sh("touch /tmp/go");
+    let run = apply_with_patience(&host, 600);
+    assert_eq!(run.code, Some(0), "{run}");
+    assert_eq!([status(&host, "slow"), host.read("/tmp/refreshes")], ["ii 1", "refreshed\n"]);
 }
 
 #[test]

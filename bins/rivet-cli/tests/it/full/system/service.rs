@@ -2,7 +2,7 @@
 
 use rivet_testkit::Throwaway;
 
-use super::programs_started;
+use super::{package, programs_started};
 
 const INSTALL: &str = "[Install]\nWantedBy=multi-user.target\n";
 
@@ -297,4 +297,14 @@ fn a_report_has_what_validate_printed_unless_that_may_be_private() {
     let run = host.apply(&site);
     run.assert_failed("service.app", &["`validate` did not pass"]);
     assert!(!run.to_string().contains("password"), "{run}");
+}
+
+#[test]
+#[ignore = "needs a throwaway host"]
+fn a_service_that_its_package_starts_is_stopped_in_the_same_run() {
+    let host = Throwaway::boot();
+    host.converge(
+        &(package("cron", "") + &service("cron", "ensure = \"stopped\"\nenabled = false")),
+    );
+    assert_eq!(state(&host, "cron"), "inactive disabled");
 }
