@@ -81,6 +81,11 @@ pub(crate) enum Recovery {
 }
 
 impl Error {
+    /// What may be saved or sent. Later lines quote source code, which may hold secrets.
+    pub(crate) fn first_line(&self) -> String {
+        self.to_string().lines().next().unwrap_or_default().to_owned()
+    }
+
     /// What the operator can do about it.
     pub fn hint(&self) -> Option<&'static str> {
         Some(match self {

@@ -12,6 +12,7 @@ mod error;
 pub mod facts;
 mod observer;
 mod report;
+mod reporting;
 mod retry;
 mod run;
 mod schedule;

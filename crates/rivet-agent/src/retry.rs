@@ -22,7 +22,11 @@ pub(crate) struct Retry<'a> {
 
 impl<'a> Retry<'a> {
     pub(crate) fn start(observer: &'a dyn Observer) -> Self {
-        Self { deadline: Instant::now() + PATIENCE, observer }
+        Self::within(PATIENCE, observer)
+    }
+
+    pub(crate) fn within(patience: Duration, observer: &'a dyn Observer) -> Self {
+        Self { deadline: Instant::now() + patience, observer }
     }
 
     /// Calls `attempt`, with the time that is left, until it succeeds or cannot.

@@ -57,6 +57,7 @@ impl Run<'_> {
         if let Err(error) = recorded {
             session.warn(format_args!("the run is not recorded: {error}"));
         }
+        source.report(&session, result.as_ref());
         result
     }
 }

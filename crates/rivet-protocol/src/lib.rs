@@ -8,6 +8,7 @@ mod attest;
 mod compile;
 mod error;
 mod join_token;
+mod report;
 mod secret;
 
 pub use assets::{AssetLocation, AssetLocations, RefreshRequest, RefreshResponse};
@@ -18,6 +19,10 @@ pub use attest::{
 pub use compile::{CatalogAnswer, CompileRequest, CompileResponse, Delivery, UnchangedAnswer};
 pub use error::{ErrorBody, ErrorCode, ErrorDetail};
 pub use join_token::{JoinKey, JoinToken};
+pub use report::{
+    MAX_REPORT_BYTES, Report, ReportRequest, ReportResponse, ResourceReport, ResourceStatus,
+    RunSummary,
+};
 pub use secret::{SignedUrl, Ticket, Token};
 
 /// `POST` a [`CompileRequest`] here for a [`CompileResponse`].
@@ -32,7 +37,11 @@ pub const ATTEST_PATH: &str = "/v1/attest";
 pub const CHALLENGE_PATH: &str = "/v1/attest/challenge";
 /// `POST` a [`RenewRequest`] here for a [`CertificateResponse`].
 pub const RENEW_PATH: &str = "/v1/attest/renew";
+/// `POST` a [`ReportRequest`] here for a [`ReportResponse`].
+pub const REPORTS_PATH: &str = "/v1/reports";
 
+/// On the answers to a compile, if the service keeps reports. Without it, a host spares the request.
+pub const REPORTS_HEADER: &str = "rivet-reports";
 /// Carries the [`Ticket`] of an asset download. A header keeps it out of proxies' access logs.
 pub const TICKET_HEADER: &str = "rivet-ticket";
 /// On every answer: the id under which the service logged the request.

@@ -5,8 +5,11 @@
 //! registry's own threads. Writes take a lock on the whole registry, so they have a serial order on
 //! all replicas together, and those that wait together share a transaction and its flush to disk.
 
+mod check_ins;
 mod config;
 mod enrolment;
+mod nodes;
+mod reports;
 mod schema;
 mod sql;
 mod standings;
@@ -17,7 +20,10 @@ mod workers;
 use std::fmt;
 use std::sync::Arc;
 
+pub use check_ins::{CheckIn, Inputs};
 pub use config::StateConfig;
+pub use nodes::{Node, timestamp};
+pub use reports::{LastRun, Quota, Run};
 pub use rivet_identity::store::StoreError;
 pub use tokens::TokenUses;
 

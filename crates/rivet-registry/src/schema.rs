@@ -4,7 +4,8 @@ use crate::sql::{Connection, Row, cells};
 use crate::{Result, StoreError};
 
 /// Step N makes version N. A step that has been released never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1-enrolment.sql")];
+const MIGRATIONS: [&str; 2] =
+    [include_str!("migrations/1-enrolment.sql"), include_str!("migrations/2-fleet.sql")];
 const LATEST: u64 = MIGRATIONS.len() as u64;
 
 /// Applies the missing steps in one transaction, which replicas that start together take in turn.

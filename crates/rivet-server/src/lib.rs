@@ -7,6 +7,7 @@
 //! All that comes from the configuration file is one `State`, which a reload replaces whole.
 
 mod api;
+mod check_ins;
 mod compile;
 mod config;
 mod delivery;

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::{SignedDuration, Timestamp};
 use rivet_config::Error;
 use rivet_identity::UnixTime;
 use rivet_identity::store::{NodeStore, StoreError};
@@ -46,12 +47,20 @@ pub(crate) fn connect(registry: &Registry) -> Result<(), Error> {
 /// Every replica does it, so none is special.
 pub(crate) async fn keep_up(service: Arc<Service>) {
     loop {
-        let registry = service.state().registry.clone();
+        let (registry, retention) = {
+            let state = service.state();
+            (state.registry.clone(), state.limits.retention())
+        };
         if let Some(registry) = registry
-            && let Err(StoreError(cause)) = registry.expire(UnixTime::now()).await
+            && let Err(StoreError(cause)) = expire(&registry, retention).await
         {
             tracing::warn!(cause, "cannot delete expired records");
         }
         tokio::time::sleep(UPKEEP_INTERVAL).await;
     }
+}
+
+async fn expire(registry: &Registry, retention: SignedDuration) -> Result<(), StoreError> {
+    registry.expire(UnixTime::now()).await?;
+    registry.expire_history(Timestamp::now() - retention).await
 }

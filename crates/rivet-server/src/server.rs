@@ -3,16 +3,19 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rivet_config::Error;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
 use crate::state::{Service, State};
-use crate::{net, registry};
+use crate::{check_ins, net, registry};
 
 /// Connections that may wait to be accepted. The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: u32 = 4096;
+/// How long a stop waits for the last check-ins to be recorded.
+const LAST_WRITE: Duration = Duration::from_secs(3);
 
 /// Loads a configuration as the service would and returns its warnings. It binds no port and
 /// contacts nothing.
@@ -58,8 +61,13 @@ impl Server {
     /// Serves until [`Control::stop`], and then until the requests in progress are answered.
     pub async fn serve(self) {
         let upkeep = tokio::spawn(registry::keep_up(Arc::clone(&self.control.service)));
+        let served = CancellationToken::new();
+        let recorder =
+            tokio::spawn(check_ins::record(Arc::clone(&self.control.service), served.clone()));
         net::serve(self.listener, self.control.service, self.control.stop).await;
         upkeep.abort();
+        served.cancel();
+        let _ = tokio::time::timeout(LAST_WRITE, recorder).await;
     }
 }
 

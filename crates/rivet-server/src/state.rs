@@ -11,7 +11,8 @@ use rivet_config::{Error, Located};
 use rivet_identity::{Authenticator, Expiry};
 use rivet_registry::Registry;
 
-use crate::api::Intake;
+use crate::api::{Intake, Turns};
+use crate::check_ins::CheckIns;
 use crate::compile::Compiler;
 use crate::config::{Config, Limits};
 use crate::delivery::Delivery;
@@ -23,11 +24,18 @@ use crate::{expiry, net, registry};
 pub(crate) struct Service {
     state: ArcSwap<State>,
     pub(crate) tickets: Tickets,
+    pub(crate) check_ins: CheckIns,
+    pub(crate) report_turns: Turns,
 }
 
 impl Service {
     pub(crate) fn new(state: State) -> Self {
-        Self { state: ArcSwap::from_pointee(state), tickets: Tickets::new() }
+        Self {
+            state: ArcSwap::from_pointee(state),
+            tickets: Tickets::new(),
+            check_ins: CheckIns::default(),
+            report_turns: Turns::default(),
+        }
     }
 
     /// The configuration in force. A request takes it once, and so never sees two.

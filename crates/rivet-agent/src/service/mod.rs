@@ -3,13 +3,15 @@
 mod refusal;
 
 use std::io::{Seek, Write};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use rivet_catalog::{Digest, Hasher};
 use rivet_http::{Bytes, Client, Request, Response};
 use rivet_protocol::{
-    AssetLocations, COMPILE_PATH, CompileRequest, REFRESH_PATH, RefreshRequest, RefreshResponse,
-    TICKET_HEADER, Ticket, asset_path,
+    AssetLocations, COMPILE_PATH, CompileRequest, REFRESH_PATH, REPORTS_HEADER, REPORTS_PATH,
+    RefreshRequest, RefreshResponse, Report, ReportRequest, ReportResponse, TICKET_HEADER, Ticket,
+    asset_path,
 };
 use serde::Serialize;
 use tempfile::NamedTempFile;
@@ -34,6 +36,7 @@ pub(crate) struct Service {
     url: String,
     client: Client,
     credential: Credential,
+    takes_reports: OnceLock<bool>,
 }
 
 impl Service {
@@ -56,7 +59,12 @@ impl Service {
         }
         let (client, credential) = authentication.obtain(client, retry).await?;
         let client = client.build().map_err(Error::Tls)?;
-        Ok(Self { url: server.url().to_owned(), client, credential })
+        Ok(Self {
+            url: server.url().to_owned(),
+            client,
+            credential,
+            takes_reports: OnceLock::new(),
+        })
     }
 
     /// The body of the answer to a compile request.
@@ -79,6 +87,21 @@ impl Service {
         let answer: RefreshResponse =
             serde_json::from_slice(&body).map_err(|e| self.garbled(&e))?;
         Ok(answer.assets)
+    }
+
+    /// Whether the service keeps reports, if one of its answers has told.
+    pub(crate) fn takes_reports(&self) -> Option<bool> {
+        self.takes_reports.get().copied()
+    }
+
+    /// Returns once the service has the report on disk.
+    pub(crate) async fn report(
+        &self,
+        request: &ReportRequest<&Report>,
+        retry: Retry<'_>,
+    ) -> Result<(), Error> {
+        let body = self.post(REPORTS_PATH, request, retry).await?;
+        serde_json::from_slice::<ReportResponse>(&body).map(drop).map_err(|e| self.garbled(&e))
     }
 
     /// Streams an asset into `staged`, and checks its size and digest.
@@ -145,6 +168,10 @@ impl Service {
         }
         let exchange = async {
             let response = request.send().await.map_err(Error::Transport)?;
+            let takes_reports = response.header(REPORTS_HEADER).is_some();
+            if takes_reports || response.status().is_success() {
+                self.takes_reports.get_or_init(|| takes_reports);
+            }
             if response.status().is_success() {
                 return Ok(response);
             }

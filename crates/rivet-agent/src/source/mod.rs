@@ -5,18 +5,23 @@ mod release;
 mod server;
 mod site;
 
+use std::cell::RefCell;
+
 use rivet_catalog::{Catalog, Digest, Environment};
 
 pub use self::site::{LocalSite, SiteInputs};
 use crate::assets::{self, AssetFiles, Cache};
 use crate::config::Mode;
 use crate::state::Slot;
-use crate::{Config, Error, Origin, Session};
+use crate::{Config, Error, Origin, RunReport, Session};
 
 /// Gets a verified catalog, with every asset that it names.
 pub trait CatalogSource {
     /// Changes nothing on the host but the state folder.
     fn obtain(&self, session: &Session<'_>) -> Result<Obtained, Error>;
+
+    /// Hears how a real run ended, whether or not it got its catalog.
+    fn report(&self, _session: &Session<'_>, _outcome: Result<&RunReport, &Error>) {}
 }
 
 /// A catalog that is ready to be applied.
@@ -31,9 +36,12 @@ impl Config {
     /// The server or the store that this configuration names.
     pub fn online(&self) -> Box<dyn CatalogSource + '_> {
         match &self.mode {
-            Mode::Server { server, authentication } => {
-                Box::new(server::ServerSource { config: self, server, authentication })
-            }
+            Mode::Server { server, authentication } => Box::new(server::ServerSource {
+                config: self,
+                server,
+                authentication,
+                contact: RefCell::default(),
+            }),
             Mode::Source(source) => Box::new(release::ReleaseSource { config: self, source }),
         }
     }

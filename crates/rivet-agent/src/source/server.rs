@@ -1,5 +1,8 @@
 //! Server mode: the service compiles, from this host's facts and its verified identity.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use rivet_catalog::Catalog;
 use rivet_protocol::{CatalogAnswer, CompileRequest, CompileResponse};
 
@@ -8,14 +11,17 @@ use crate::assets::{self, Cache, Grant};
 use crate::config::ServerConfig;
 use crate::credential::AuthenticationConfig;
 use crate::facts::{self, Facts};
+use crate::reporting::{self, Contact};
 use crate::retry::Retry;
 use crate::service::Service;
-use crate::{Config, Error, Origin, Session};
+use crate::{Config, Error, Origin, RunReport, Session};
 
 pub(super) struct ServerSource<'a> {
     pub(super) config: &'a Config,
     pub(super) server: &'a ServerConfig,
     pub(super) authentication: &'a AuthenticationConfig,
+    /// Kept for the report, which then needs no second credential.
+    pub(super) contact: RefCell<Option<Rc<Contact>>>,
 }
 
 impl CatalogSource for ServerSource<'_> {
@@ -34,6 +40,20 @@ impl CatalogSource for ServerSource<'_> {
         let environment = self.config.environment.clone();
         Ok(Obtained { catalog, assets: cache.into(), environment, origin })
     }
+
+    fn report(&self, session: &Session<'_>, outcome: Result<&RunReport, &Error>) {
+        // A host whose runs are held is silent, and `node list --stale` shows it.
+        if !matches!(outcome, Err(Error::Disabled(_))) {
+            let (contact, environment) = (self.contact.take(), &self.config.environment);
+            reporting::deliver(
+                session,
+                self.server.url(),
+                contact.as_deref(),
+                environment,
+                outcome,
+            );
+        }
+    }
 }
 
 impl ServerSource<'_> {
@@ -46,6 +66,11 @@ impl ServerSource<'_> {
         let known = self.known(session, cache)?;
         let retry = Retry::start(session.observer());
         let service = Service::new(self.server, self.authentication, retry).await?;
+        let target_identity = facts.get("target").and_then(|target| target["identity"].as_str());
+        let contact =
+            Rc::new(Contact { service, target_identity: target_identity.map(Into::into) });
+        self.contact.replace(Some(Rc::clone(&contact)));
+        let service = &contact.service;
         let environment = self.config.environment.clone();
         let request = CompileRequest {
             environment,
@@ -68,7 +93,7 @@ impl ServerSource<'_> {
                 // Before as well as after, so that downloads which keep failing cannot pile up.
                 prune(session, cache, &catalog)?;
                 let missing = cache.missing(assets::wanted(&catalog));
-                let grant = Grant { service: &service, ticket: &delivery.ticket };
+                let grant = Grant { service, ticket: &delivery.ticket };
                 assets::download(cache, missing, &delivery.assets, Some(grant), session.observer())
                     .await?;
                 keep(session, &self.config.slot(), delivery.release, &catalog)?;

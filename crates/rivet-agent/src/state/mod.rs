@@ -8,6 +8,7 @@
 //! | `disabled.json` | Why runs are held |
 //! | `last-run.json` | A small record of the latest run |
 //! | `last-report.json` | The report of the latest run that had something to tell |
+//! | `reports/` | Reports that the service has not taken yet |
 //! | `catalogs/` | The last catalog of each server and environment |
 //! | `assets/` | Those catalogs' assets, by digest |
 //! | `sources/` | In source mode, the release's source files |
@@ -17,6 +18,7 @@ pub(crate) mod files;
 mod hold;
 mod journal;
 mod lock;
+mod outbox;
 mod record;
 
 use std::fs::{self, Permissions};
@@ -30,6 +32,7 @@ pub(crate) use self::catalogs::{Saved, Slot};
 pub use self::hold::Hold;
 pub use self::journal::FileJournal;
 pub(crate) use self::lock::Lock;
+pub(crate) use self::outbox::{Letter, Outbox};
 use crate::Error;
 
 /// The state folder of a host's own agent.

@@ -41,9 +41,7 @@ impl State {
 
     /// Records a run that ended before its first resource.
     pub(crate) fn record_failure(&self, started_at: Timestamp, error: &Error) -> Result<(), Error> {
-        // Later lines quote source code, which may hold secrets.
-        let error = error.to_string().lines().next().unwrap_or_default().to_owned();
-        self.write_record(started_at, false, End::NotRun { error })
+        self.write_record(started_at, false, End::NotRun { error: error.first_line() })
     }
 
     /// Whether a record says that the last run went well.

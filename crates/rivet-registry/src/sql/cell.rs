@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use rivet_catalog::{Digest, Environment};
 use rivet_identity::store::KeyFingerprint;
 use rivet_identity::{Claims, UnixTime};
@@ -77,6 +78,7 @@ stored! {
     bool as Integer: |flag| flag.into(), |number| Some(number != 0);
     UnixTime as Integer: |time| time.as_secs().try_into().unwrap_or(i64::MAX),
         |seconds| Some(UnixTime::since_unix_epoch(Duration::from_secs(seconds.try_into().ok()?)));
+    Timestamp as Integer: |time| time.as_millisecond(), |it| Timestamp::from_millisecond(it).ok();
     String as Text: |text| text, |text| Some(text);
     Digest as Text: |digest| digest.to_string(), |text| text.parse().ok();
     Environment as Text: |name| name.to_string(), |text| text.parse().ok();

@@ -1,7 +1,7 @@
 //! One blocking interface to both databases.
 //!
 //! Queries are written in what the two dialects share, with `$1` for parameters. Columns are
-//! `BIGINT`, `TEXT` or `BYTEA`; a time is seconds since 1970, and a flag is 0 or 1.
+//! `BIGINT`, `TEXT` or `BYTEA`; a time counts from 1970, and a flag is 0 or 1.
 
 mod cell;
 mod postgres;

@@ -2,6 +2,8 @@
 
 mod database;
 mod enrolment;
+mod fleet;
+mod opening;
 
 use database::Database;
 
@@ -25,5 +27,3 @@ macro_rules! contract {
     };
 }
 use contract;
-
-mod opening;

@@ -6,14 +6,18 @@ use std::time::Instant;
 use bytes::Bytes;
 use http::Response;
 use hyper::body::Incoming;
+use jiff::Timestamp;
+use rivet_catalog::{Digest, Environment};
 use rivet_compile::Value;
-use rivet_protocol::{CompileRequest, Delivery, UnchangedAnswer};
+use rivet_protocol::{CompileRequest, Delivery, ErrorCode, UnchangedAnswer};
+use rivet_registry::CheckIn;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::body::{self, Body};
-use super::{Caller, Exchange, Failure};
+use super::{Caller, Exchange, Failure, intake};
+use crate::check_ins::Entry;
 use crate::compile::{Answer, Job, Origin};
 use crate::tickets::Holder;
 
@@ -25,8 +29,9 @@ pub(super) async fn compile(
     caller: &Caller,
     request: &mut Incoming,
 ) -> Result<Response<Body>, Failure> {
-    let (request, room) = exchange.state.intake.json(request).await?;
-    let CompileRequest::<Facts> { environment, facts: Facts(facts), known_digest } = request;
+    let (request, room) = exchange.state.intake.read(request).await?;
+    let CompileRequest::<Facts> { environment, facts: Facts(facts), known_digest } =
+        intake::parse(&request)?;
     let target_identity = target_identity(&facts);
     // Before the release is looked for, so that a stranger cannot learn which environments exist.
     let permit = caller.authorize(exchange, &environment, target_identity.as_deref())?;
@@ -36,8 +41,16 @@ pub(super) async fn compile(
     let release = site.release.digest();
     record.release = Some(release);
 
-    let job = Job::new(permit, site, facts, state.secrets_dir.as_deref(), known_digest, room)?;
-    let (answer, origin) = state.compiler.answer(caller.key, job).await?;
+    let job =
+        Job::new(permit.clone(), site, facts, state.secrets_dir.as_deref(), known_digest, room)?;
+    let result = state.compiler.answer(caller.key, job).await;
+    if state.registry.is_some()
+        && let Some(check_in) = check_in(&environment, release, &result)
+    {
+        let request = (request.len() <= state.limits.fact_bytes_per_node).then(|| request.into());
+        service.check_ins.note(Entry { check_in, permit, request });
+    }
+    let (answer, origin) = result?;
     record.cached = Some(origin == Origin::Cache);
     record.unchanged = Some(matches!(answer, Answer::Unchanged(_)));
     match answer {
@@ -55,6 +68,22 @@ pub(super) async fn compile(
             Ok(body::json_parts([Bytes::from_static(head), catalog.json.clone(), tail.into()]))
         }
     }
+}
+
+/// What is recorded of a compile, unless it was never tried.
+fn check_in(
+    environment: &Environment,
+    release: Digest,
+    result: &Result<(Answer, Origin), Failure>,
+) -> Option<CheckIn> {
+    let (catalog, compile_error) = match result {
+        Ok((Answer::Unchanged(digest), _)) => (Some(*digest), None),
+        Ok((Answer::Catalog(catalog), _)) => (Some(catalog.digest), None),
+        Err(it) if it.code() == ErrorCode::CompileError => (None, Some(it.message.clone())),
+        Err(_) => return None,
+    };
+    let (environment, at) = (environment.clone(), Timestamp::now());
+    Some(CheckIn { environment, at, release, catalog, compile_error })
 }
 
 /// A JSON object.

@@ -35,6 +35,11 @@ pub(super) async fn discard(mut body: Incoming) {
     let _ = tokio::time::timeout(LINGER, drain).await;
 }
 
+pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
+    serde_json::from_slice(body)
+        .map_err(|error| Failure::new(ErrorCode::BadRequest, format!("invalid request: {error}")))
+}
+
 impl Intake {
     pub(crate) fn new(limits: &Limits) -> Self {
         let most_bytes = limits.request_bytes.get();
@@ -46,14 +51,13 @@ impl Intake {
         &self,
         body: &mut Incoming,
     ) -> Result<(T, Room), Failure> {
-        let (bytes, room) =
-            tokio::time::timeout(self.patience, self.bytes(body)).await.map_err(|_| {
-                Failure::new(ErrorCode::Timeout, "the request took too long to arrive")
-            })??;
-        let value = serde_json::from_slice(&bytes).map_err(|error| {
-            Failure::new(ErrorCode::BadRequest, format!("invalid request: {error}"))
-        })?;
-        Ok((value, room))
+        let (bytes, room) = self.read(body).await?;
+        Ok((parse(&bytes)?, room))
+    }
+
+    pub(super) async fn read(&self, body: &mut Incoming) -> Result<(Vec<u8>, Room), Failure> {
+        let late = |_| Failure::new(ErrorCode::Timeout, "the request took too long to arrive");
+        tokio::time::timeout(self.patience, self.bytes(body)).await.map_err(late)?
     }
 
     async fn bytes(&self, body: &mut Incoming) -> Result<(Vec<u8>, Room), Failure> {

@@ -7,6 +7,7 @@ mod compile;
 mod failure;
 mod intake;
 mod record;
+mod reports;
 
 use std::sync::Arc;
 
@@ -14,10 +15,14 @@ use http::header::{ALLOW, CACHE_CONTROL, CONNECTION};
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, Version};
 use hyper::body::Incoming;
-use rivet_protocol::{ASSETS_PATH, COMPILE_PATH, ErrorCode, REFRESH_PATH, REQUEST_ID_HEADER};
+use rivet_protocol::{
+    ASSETS_PATH, COMPILE_PATH, ErrorCode, REFRESH_PATH, REPORTS_HEADER, REPORTS_PATH,
+    REQUEST_ID_HEADER,
+};
 
 pub(crate) use failure::Failure;
 pub(crate) use intake::{Intake, Room};
+pub(crate) use reports::Turns;
 
 use self::body::Body;
 use self::caller::Caller;
@@ -36,6 +41,7 @@ struct Exchange<'a> {
 enum Endpoint {
     Compile,
     Refresh,
+    Reports,
     Asset,
 }
 
@@ -44,6 +50,7 @@ impl Endpoint {
         match path {
             COMPILE_PATH => Some(Self::Compile),
             REFRESH_PATH => Some(Self::Refresh),
+            REPORTS_PATH => Some(Self::Reports),
             _ => path.starts_with(ASSETS_PATH).then_some(Self::Asset),
         }
     }
@@ -52,13 +59,14 @@ impl Endpoint {
         match self {
             Self::Compile => "compile",
             Self::Refresh => "refresh",
+            Self::Reports => "reports",
             Self::Asset => "asset",
         }
     }
 
     fn method(self) -> &'static str {
         match self {
-            Self::Compile | Self::Refresh => "POST",
+            Self::Compile | Self::Refresh | Self::Reports => "POST",
             Self::Asset => "GET",
         }
     }
@@ -98,6 +106,9 @@ pub(crate) async fn answer(
     if let (Some(ErrorCode::MethodNotAllowed), Some(endpoint)) = (code, endpoint) {
         headers.insert(ALLOW, HeaderValue::from_static(endpoint.method()));
     }
+    if record.release.is_some() && exchange.state.registry.is_some() {
+        headers.insert(REPORTS_HEADER, HeaderValue::from_static("accepted"));
+    }
     // Catalogs and assets may hold secrets.
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     headers.insert(REQUEST_ID_HEADER, record.id.try_into().expect("an id is hexadecimal"));
@@ -122,6 +133,7 @@ async fn dispatch(
     match endpoint {
         Endpoint::Compile => compile::compile(exchange, &caller, body).await,
         Endpoint::Refresh => assets::refresh(exchange, &caller, body).await,
+        Endpoint::Reports => reports::store(exchange, &caller, body).await,
         Endpoint::Asset => assets::download(exchange, &caller, head).await,
     }
 }

@@ -1,8 +1,10 @@
 //! The `limits` block.
 
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::{NonZeroU16, NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
+use jiff::SignedDuration;
+use rivet_registry::Quota;
 use serde::Deserialize;
 
 /// What the service will spend on a request, a connection and its caches. Each default is well
@@ -25,6 +27,10 @@ pub(crate) struct Limits {
     pub(crate) catalog_cache_bytes: u64,
     pub(crate) digest_cache_entries: usize,
     pub(crate) ticket_bytes: NonZeroUsize,
+    pub(crate) fact_bytes_per_node: usize,
+    reports_per_node: NonZeroU32,
+    report_bytes_per_node: NonZeroU32,
+    retention_days: NonZeroU16,
 }
 
 impl Limits {
@@ -35,6 +41,16 @@ impl Limits {
             memory: self.compile_memory_bytes,
             depth: self.compile_depth,
         }
+    }
+
+    /// For the reports that one node has stored.
+    pub(crate) fn report_quota(&self) -> Quota {
+        Quota { reports: self.reports_per_node, bytes: self.report_bytes_per_node }
+    }
+
+    /// For a report, and for the facts of a node that has gone silent.
+    pub(crate) fn retention(&self) -> SignedDuration {
+        SignedDuration::from_hours(24 * i64::from(self.retention_days.get()))
     }
 
     /// For the TLS handshake.
@@ -82,6 +98,10 @@ impl Default for Limits {
             catalog_cache_bytes: 32 << 20,
             digest_cache_entries: 120_000,
             ticket_bytes: size(16 << 20),
+            fact_bytes_per_node: 1 << 20,
+            reports_per_node: NonZeroU32::new(100).expect("no default is zero"),
+            report_bytes_per_node: NonZeroU32::new(4 << 20).expect("no default is zero"),
+            retention_days: NonZeroU16::new(30).expect("no default is zero"),
         }
     }
 }
