@@ -8,6 +8,7 @@ use hcl_edit::expr::{Expression, Object, ObjectKey};
 use hcl_edit::structure::{Block, Body, Structure};
 use hcl_edit::template::Element;
 use hcl_edit::{Number, Span};
+use rivet_diagnostic::parse_hcl_in_parts;
 
 use crate::Error;
 use crate::file_path::MAX_FILE_BYTES;
@@ -40,40 +41,62 @@ pub(crate) struct Entry {
 }
 
 pub(crate) fn parse(file: &Arc<File>) -> Result<Node, Error> {
-    let body = rivet_diagnostic::parse_hcl_up_to(&file.source, MAX_FILE_BYTES as usize)?;
-    let mut reducer = Reducer { file, errors: Vec::new() };
-    let root = Node { span: 0..0, kind: reducer.body(&body) };
-    Error::all(reducer.errors).map(|()| root)
+    let mut reducer = Reducer { file, offset: 0, errors: Vec::new() };
+    let mut table = Table::default();
+    parse_hcl_in_parts(&file.source, MAX_FILE_BYTES as usize, |part, offset| {
+        reducer.offset = offset;
+        reducer.add(&mut table, part);
+    })?;
+    Error::all(reducer.errors).map(|()| Node { span: 0..0, kind: table.finish() })
+}
+
+/// The entries of a body so far.
+#[derive(Default)]
+struct Table {
+    entries: Vec<Entry>,
+    positions: HashMap<String, usize>,
+    /// The type and label of each block that has one label.
+    names: HashSet<(String, String)>,
+}
+
+impl Table {
+    fn finish(mut self) -> Kind {
+        self.entries.shrink_to_fit();
+        Kind::Table(self.entries)
+    }
 }
 
 struct Reducer<'a> {
     file: &'a Arc<File>,
+    /// Where in the file the part being reduced starts.
+    offset: usize,
     errors: Vec<Error>,
 }
 
 impl Reducer<'_> {
-    fn body(&mut self, body: &Body) -> Kind {
-        let mut entries: Vec<Entry> = Vec::new();
-        let mut positions: HashMap<&str, usize> = HashMap::new();
-        let mut names = HashSet::new();
+    fn add(&mut self, Table { entries, positions, names }: &mut Table, body: &Body) {
         for structure in body {
             let (key, value) = match structure {
                 Structure::Attribute(attribute) => (&attribute.key, self.value(&attribute.value)),
                 Structure::Block(block) => {
                     if let [label] = block.labels.as_slice()
-                        && !names.insert((block.ident.as_str(), label.as_str()))
+                        && !names.insert((block.ident.as_str().into(), label.as_str().into()))
                     {
                         let (kind, name) = (block.ident.as_str(), label.as_str());
                         let message = format!("there is already a block `{kind} {name:?}`");
-                        self.refuse(&span_of(label), message, "give each one a name of its own");
+                        self.refuse(
+                            &self.span_of(label),
+                            message,
+                            "give each one a name of its own",
+                        );
                     }
                     let kind = Kind::Blocks(vec![self.block(block)]);
-                    (&block.ident, Node { span: span_of(&block.ident), kind })
+                    (&block.ident, Node { span: self.span_of(&block.ident), kind })
                 }
             };
-            let (key, key_span) = (key.as_str(), span_of(key));
+            let (key, key_span) = (key.as_str(), self.span_of(key));
             let Some(&position) = positions.get(key) else {
-                positions.insert(key, entries.len());
+                positions.insert(key.to_owned(), entries.len());
                 entries.push(Entry { key: key.to_owned(), key_span, value });
                 continue;
             };
@@ -82,24 +105,25 @@ impl Reducer<'_> {
                 _ => self.refuse_repeat(key, &key_span),
             }
         }
-        Kind::Table(entries)
     }
 
     fn block(&mut self, block: &Block) -> Node {
-        let span = span_of(&block.ident);
-        let table = Node { span: span.clone(), kind: self.body(&block.body) };
+        let span = self.span_of(&block.ident);
+        let mut table = Table::default();
+        self.add(&mut table, &block.body);
+        let table = Node { span: span.clone(), kind: table.finish() };
         if block.labels.is_empty() {
             return table;
         }
         let labels = block.labels.iter().map(|label| Node {
-            span: span_of(label),
+            span: self.span_of(label),
             kind: Kind::String(label.as_str().to_owned()),
         });
         Node { span, kind: Kind::Labelled(labels.collect(), Box::new(table)) }
     }
 
     fn value(&mut self, expression: &Expression) -> Node {
-        let span = span_of(expression);
+        let span = self.span_of(expression);
         let kind = match expression {
             Expression::Null(_) => Some(Kind::Null),
             Expression::Bool(value) => Some(Kind::Bool(**value)),
@@ -133,7 +157,7 @@ impl Reducer<'_> {
         let mut entries = Vec::new();
         let mut seen = HashSet::new();
         for (key, value) in object.iter() {
-            let key_span = span_of(key);
+            let key_span = self.span_of(key);
             let key = match key {
                 ObjectKey::Ident(name) => name.as_str(),
                 ObjectKey::Expression(Expression::String(name)) => name.as_str(),
@@ -151,6 +175,11 @@ impl Reducer<'_> {
         Kind::Table(entries)
     }
 
+    fn span_of(&self, syntax: &impl Span) -> Range<usize> {
+        let Range { start, end } = syntax.span().unwrap_or_default();
+        self.offset + start..self.offset + end
+    }
+
     fn refuse_repeat(&mut self, key: &str, span: &Range<usize>) {
         self.refuse(span, format!("`{key}` is set twice"), "remove one of them");
     }
@@ -163,8 +192,4 @@ impl Reducer<'_> {
 fn literal_text<'a>(elements: impl Iterator<Item = &'a Element>) -> Option<Kind> {
     let parts = elements.map(|element| element.as_literal().map(|text| text.as_str()));
     parts.collect::<Option<String>>().map(Kind::String)
-}
-
-fn span_of(syntax: &impl Span) -> Range<usize> {
-    syntax.span().unwrap_or_default()
 }

@@ -27,4 +27,4 @@ pub use diagnostic::{Code, Details, Diagnostic, Frame, Label, Severity};
 pub use near_miss::closest;
 pub use render::{Style, harmless};
 pub use source::{Position, Source, Span};
-pub use syntax::{parse_expression, parse_hcl, parse_hcl_up_to, parse_template};
+pub use syntax::{parse_expression, parse_hcl, parse_hcl_in_parts, parse_template};

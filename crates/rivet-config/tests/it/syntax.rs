@@ -141,3 +141,24 @@ fn each_mistake_names_its_place() {
         assert!(got.starts_with(want), "{line}: {got}");
     }
 }
+
+#[test]
+fn a_long_file_is_read_whole_and_its_mistakes_keep_their_lines() {
+    // Six lines each, with line ends at which the file must not be cut.
+    let rule = |n| format!("allow \"{n}\" {{ # }}\nclaims = [<<T\n}}\nT\n]\n}}\n");
+    let long = format!("listen = \"a\"\n{}", (0..6000).map(rule).collect::<String>());
+    let settings = parse(&long).unwrap();
+    assert!(settings.allow.iter().map(|rule| rule.label.parse()).eq((0..6000).map(Ok)));
+    assert!(settings.allow.iter().all(|rule| rule.body.claims == [json!("}\n")]));
+
+    for (last, want) in [
+        ("listen = \"b\"", "36002:1: `listen` is set twice"),
+        ("allow \"0\" { claims = [] }", "36002:7: there is already a block"),
+        ("workers = many", "36002:11: a configuration file takes only literal values"),
+        ("workers = = 1", "36002:11: expected a value"),
+        ("wrokers = 1", "36002:1: "),
+    ] {
+        let found = mistakes(&format!("{long}{last}\n"));
+        assert!(found.starts_with(want), "{found}");
+    }
+}

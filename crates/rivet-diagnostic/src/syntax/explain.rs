@@ -6,9 +6,10 @@ use hcl_edit::parser::Error;
 
 use crate::{Diagnostic, Source};
 
-pub(super) fn parse_error(source: &Arc<Source>, error: &Error) -> Diagnostic {
+/// `error` is about the text from `start` on.
+pub(super) fn parse_error(source: &Arc<Source>, start: usize, error: &Error) -> Diagnostic {
     let text = source.text();
-    let at = text.floor_char_boundary(error.location().offset());
+    let at = text.floor_char_boundary(start + error.location().offset());
     let (before, rest) = text.split_at(at);
     let word = rest.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').next();
     let word = word.unwrap_or_default();

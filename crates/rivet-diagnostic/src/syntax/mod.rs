@@ -3,6 +3,7 @@
 mod explain;
 mod tokens;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use hcl_edit::expr::Expression;
@@ -17,32 +18,76 @@ pub use tokens::{Token, TokenKind, tokenize};
 /// The largest HCL text that is parsed. A syntax tree takes about 70 times its text's memory.
 pub const MAX_SOURCE_BYTES: usize = 4 << 20;
 
+/// A part of a long file ends at the first place that it can after this much.
+const PART_BYTES: usize = 64 << 10;
+
 /// Parses a file of attributes and blocks.
 pub fn parse_hcl(source: &Arc<Source>) -> Result<Body, Diagnostic> {
-    parse_hcl_up_to(source, MAX_SOURCE_BYTES)
+    parse(source, tokenize, parser::parse_body)
 }
 
-/// As [`parse_hcl`], with another limit on the text's size.
-pub fn parse_hcl_up_to(source: &Arc<Source>, max_bytes: usize) -> Result<Body, Diagnostic> {
-    parse(source, max_bytes, tokenize, parser::parse_body)
+/// Parses a file of up to `max_bytes` a few attributes and blocks at a time, so that its whole
+/// syntax tree is never in memory.
+///
+/// `take` gets each part, and the offset in the file from which its spans count. An attribute that
+/// two parts set is the caller's to refuse.
+pub fn parse_hcl_in_parts(
+    source: &Arc<Source>,
+    max_bytes: usize,
+    mut take: impl FnMut(&Body, usize),
+) -> Result<(), Diagnostic> {
+    check_size(source, max_bytes)?;
+    let (mut ends, mut depth) = (Vec::new(), 0_usize);
+    for Token { kind, range } in tokenize(source)? {
+        match kind {
+            TokenKind::Open => depth += 1,
+            TokenKind::Close => depth -= 1,
+            TokenKind::Newline
+                if depth == 0 && range.end >= ends.last().unwrap_or(&0) + PART_BYTES =>
+            {
+                ends.push(range.end);
+            }
+            _ => {}
+        }
+    }
+    let mut start = 0;
+    for end in ends.into_iter().chain([source.text().len()]) {
+        take(&parse_range(source, start..end, parser::parse_body)?, start);
+        start = end;
+    }
+    Ok(())
 }
 
 /// Parses one expression.
 pub fn parse_expression(source: &Arc<Source>) -> Result<Expression, Diagnostic> {
-    parse(source, MAX_SOURCE_BYTES, tokenize, parser::parse_expr)
+    parse(source, tokenize, parser::parse_expr)
 }
 
 /// Parses a template file.
 pub fn parse_template(source: &Arc<Source>) -> Result<Template, Diagnostic> {
-    parse(source, MAX_SOURCE_BYTES, tokens::check_template, parser::parse_template)
+    parse(source, tokens::check_template, parser::parse_template)
 }
 
 fn parse<T, U>(
     source: &Arc<Source>,
-    max_bytes: usize,
     match_delimiters: fn(&Arc<Source>) -> Result<U, Diagnostic>,
     parser: fn(&str) -> Result<T, parser::Error>,
 ) -> Result<T, Diagnostic> {
+    check_size(source, MAX_SOURCE_BYTES)?;
+    match_delimiters(source)?;
+    parse_range(source, 0..source.text().len(), parser)
+}
+
+fn parse_range<T>(
+    source: &Arc<Source>,
+    range: Range<usize>,
+    parser: fn(&str) -> Result<T, parser::Error>,
+) -> Result<T, Diagnostic> {
+    let start = range.start;
+    parser(&source.text()[range]).map_err(|error| explain::parse_error(source, start, &error))
+}
+
+fn check_size(source: &Source, max_bytes: usize) -> Result<(), Diagnostic> {
     if source.text().len() > max_bytes {
         let message = format!(
             "`{}` is over the limit of {} MiB for HCL and templates",
@@ -53,6 +98,5 @@ fn parse<T, U>(
             Diagnostic::error("file-too-large", message).help("split it into several files")
         );
     }
-    match_delimiters(source)?;
-    parser(source.text()).map_err(|error| explain::parse_error(source, &error))
+    Ok(())
 }
