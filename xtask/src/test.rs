@@ -15,6 +15,8 @@ const FULL: &[(Need, Option<&str>)] = &[
     (Need::Apt(&["iproute2", "util-linux"]), None),
     (Need::Conda("minio-server"), Some("RIVET_TEST_MINIO")),
     (Need::Apt(&["postgresql"]), None),
+    (Need::Apt(&["prometheus"]), Some("RIVET_TEST_PROMETHEUS")),
+    (Need::Apt(&["binutils", "dpkg-dev", "sqlite3"]), None),
     (Need::Trees, Some("RIVET_TEST_TREES")),
     (Need::Apt(&["curl", "openssl"]), Some("RIVET_TEST_TLS_TOOLS")),
     // The provider uses parts of Authlib that later versions have removed.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use rivet_config::Error;
 
-use crate::commands::{check, init, serve};
+use crate::commands::{check, init, manuals, serve};
 
 /// Compiles catalogs for the hosts of a Rivet fleet. With no command, it runs the service.
 #[derive(Parser)]
@@ -23,6 +23,10 @@ enum Command {
     Init(init::Args),
     /// Check a configuration, without binding a port or contacting anything
     Check(check::Args),
+    /// Print a shell's completions for this command
+    Completions(manuals::CompletionsArgs),
+    /// Write the manual pages
+    Man(manuals::ManArgs),
 }
 
 /// The option of every command that reads the service's configuration.
@@ -39,6 +43,8 @@ impl Cli {
             None => serve::run(&self.serve),
             Some(Command::Init(args)) => init::run(args),
             Some(Command::Check(args)) => check::run(&args),
+            Some(Command::Completions(args)) => manuals::completions(&args),
+            Some(Command::Man(args)) => manuals::man(&args),
         }
     }
 }

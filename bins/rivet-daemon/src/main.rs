@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod logging;
 mod output;
+mod systemd;
 
 use std::process::ExitCode;
 

@@ -14,6 +14,7 @@ mod delivery;
 mod expiry;
 pub mod init;
 mod library;
+mod monitoring;
 mod net;
 mod registry;
 mod server;

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rivet_config::Error;
+use rivet_config::{Error, Located};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::state::{Service, State};
-use crate::{check_ins, net, registry};
+use crate::{check_ins, monitoring, net, registry};
 
 /// Connections that may wait to be accepted. The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: u32 = 4096;
@@ -27,6 +28,7 @@ pub fn check(config: &Path) -> Result<Vec<String>, Error> {
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
+    monitoring: Option<(TcpListener, SocketAddr)>,
     control: Control,
 }
 
@@ -38,14 +40,13 @@ impl Server {
     /// Outside a Tokio runtime.
     pub fn bind(config: &Path) -> Result<Self, Error> {
         let state = State::load(config, None)?;
-        let (listener, address) = listen(*state.address).map_err(|error| {
-            state.address.error(format!("cannot listen on {}: {error}", *state.address))
-        })?;
+        let (listener, address) = listen(&state.address)?;
+        let monitoring = state.monitoring.as_ref().map(listen).transpose()?;
         state.start()?;
         let service = Arc::new(Service::new(state));
         let control =
             Control { config: config.to_owned(), service, stop: CancellationToken::new() };
-        Ok(Self { listener, address, control })
+        Ok(Self { listener, address, monitoring, control })
     }
 
     /// Where it listens, which tells the port when the configuration's is 0.
@@ -60,6 +61,11 @@ impl Server {
 
     /// Serves until [`Control::stop`], and then until the requests in progress are answered.
     pub async fn serve(self) {
+        let _monitoring = self.monitoring.map(|(listener, address)| {
+            tracing::info!(%address, "monitoring");
+            let Control { service, stop, .. } = self.control.clone();
+            AbortOnDropHandle::new(tokio::spawn(monitoring::serve(listener, service, stop)))
+        });
         let upkeep = tokio::spawn(registry::keep_up(Arc::clone(&self.control.service)));
         let served = CancellationToken::new();
         let recorder =
@@ -86,6 +92,12 @@ impl Control {
     /// # Panics
     /// Outside a Tokio runtime.
     pub fn reload(&self) -> Result<(), Error> {
+        let result = self.replace_state();
+        self.service.metrics.reload(result.is_ok());
+        result
+    }
+
+    fn replace_state(&self) -> Result<(), Error> {
         let state = State::load(&self.config, Some(&self.service.state()))?;
         state.start()?;
         self.service.replace(state);
@@ -98,7 +110,12 @@ impl Control {
     }
 }
 
-fn listen(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {
+fn listen(address: &Located<SocketAddr>) -> Result<(TcpListener, SocketAddr), Error> {
+    let cannot = |error| address.error(format!("cannot listen on {}: {error}", **address));
+    open_socket(**address).map_err(cannot)
+}
+
+fn open_socket(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;

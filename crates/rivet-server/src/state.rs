@@ -17,6 +17,7 @@ use crate::compile::Compiler;
 use crate::config::{Config, Limits};
 use crate::delivery::Delivery;
 use crate::library::Library;
+use crate::monitoring::Metrics;
 use crate::tickets::Tickets;
 use crate::{expiry, net, registry};
 
@@ -26,6 +27,7 @@ pub(crate) struct Service {
     pub(crate) tickets: Tickets,
     pub(crate) check_ins: CheckIns,
     pub(crate) report_turns: Turns,
+    pub(crate) metrics: Metrics,
 }
 
 impl Service {
@@ -35,6 +37,7 @@ impl Service {
             tickets: Tickets::new(),
             check_ins: CheckIns::default(),
             report_turns: Turns::default(),
+            metrics: Metrics::new(),
         }
     }
 
@@ -51,6 +54,7 @@ impl Service {
 /// All that is built from one reading of the configuration.
 pub(crate) struct State {
     pub(crate) address: Located<SocketAddr>,
+    pub(crate) monitoring: Option<Located<SocketAddr>>,
     pub(crate) tls: Arc<rustls::ServerConfig>,
     certificate_expires: SystemTime,
     pub(crate) authenticator: Authenticator,
@@ -75,6 +79,11 @@ impl State {
                 .error("`listen` cannot change in a reload")
                 .help(format!("restart the service, or put back \"{}\"", *previous.address)));
         }
+        let monitoring = config.monitoring_address()?;
+        if previous.is_some_and(|previous| previous.monitoring != monitoring) {
+            return Err(Error::new("`monitoring` cannot change in a reload")
+                .help("restart the service, or put the block back as it was"));
+        }
         let delivery = Delivery::new(&config)?;
 
         let registry = registry::configure(&config, previous.and_then(|it| it.registry.as_ref()))?;
@@ -97,6 +106,7 @@ impl State {
             .map_err(|error| Error::new(format!("cannot start the compile threads: {error}")))?;
         Ok(Self {
             address,
+            monitoring,
             tls,
             certificate_expires,
             authenticator,
@@ -111,13 +121,17 @@ impl State {
         })
     }
 
+    /// When each certificate and revocation list stops working.
+    pub(crate) fn expiries(&self) -> Vec<Expiry> {
+        let own = Expiry { what: "the service's certificate".into(), at: self.certificate_expires };
+        std::iter::once(own).chain(self.authenticator.expiries()).collect()
+    }
+
     /// What works today but that the operator should see to.
     pub(crate) fn warnings(&self) -> Vec<String> {
         let now = SystemTime::now();
-        let own = expiry::warning("the service's certificate", self.certificate_expires, now);
-        let expiries = self.authenticator.expiries().into_iter();
-        own.into_iter()
-            .chain(expiries.filter_map(|Expiry { what, at }| expiry::warning(&what, at, now)))
+        (self.expiries().into_iter())
+            .filter_map(|Expiry { what, at }| expiry::warning(&what, at, now))
             .chain(self.authenticator.warnings())
             .chain(self.authorizer.warnings())
             .chain((self.authorizer.grants_secrets() && self.secrets_dir.is_none()).then(|| {

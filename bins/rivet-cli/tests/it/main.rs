@@ -11,5 +11,6 @@ mod harness;
 mod identity;
 mod interruption;
 mod release;
+mod secrets;
 mod server_mode;
 mod tokens;

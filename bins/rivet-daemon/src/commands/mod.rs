@@ -2,4 +2,5 @@
 
 pub(crate) mod check;
 pub(crate) mod init;
+pub(crate) mod manuals;
 pub(crate) mod serve;

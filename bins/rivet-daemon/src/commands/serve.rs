@@ -28,6 +28,7 @@ pub(crate) fn run(args: &Args) -> Result<(), Error> {
         let server = Server::bind(&args.config.path)?;
         let signals = obey_signals(server.control()).map_err(cannot_start)?;
         tracing::info!(address = %server.address(), version = env!("CARGO_PKG_VERSION"), "listening");
+        crate::systemd::ready();
         let serving = tokio::spawn(server.serve());
         tokio::select! {
             served = serving => served.map_err(|crash| Error::new(crash.to_string()))?,

@@ -3,10 +3,12 @@
 use rivet_protocol::COMPILE_PATH;
 use serde_json::{Value, json};
 
-use crate::harness::{Deployment, ROLE_OID, Reply, Service};
+use crate::harness::{Deployment, MTLS, ROLE_OID, Reply, Service};
+use crate::secrets::GRANTS;
 
 /// Reads facts and claims in every way that a cache could get wrong: on one branch only, by a
-/// computed name, as absences, as a whole object, and for their type alone.
+/// computed name, as absences, as a whole object, and for their type alone. The secret is named by a
+/// fact, and may be absent or not granted.
 const SITE: &str = r#"
 locals {
   role = try(trusted.claims.extensions.role, "none")
@@ -16,6 +18,10 @@ output "computed" { value = try(facts.nested[facts.key], "absent") }
 output "whole" { value = local.role == "db" ? try(jsonencode(facts.nested), "absent") : environment }
 output "present" { value = can(facts.nested.y) }
 output "count" { value = try(facts.b, null) == true ? try(length(keys(facts.nested)), -1) : 0 }
+file "secret" {
+  path    = "/etc/secret"
+  content = try(secret("db/${facts.key}"), "withheld")
+}
 module "named" {
   source = "./modules/named"
   when   = try(facts.key, "") == "y"
@@ -68,20 +74,29 @@ async fn every_cached_answer_equals_a_fresh_compile() {
     };
     publish("production", "${trusted.node}").await;
     publish("staging", "${trusted.node}").await;
+    let secrets = deployment.folder.folder("secrets");
+    // A grant that depends on the node alone, which the site mostly does not read.
+    let rules = format!(
+        "{MTLS}{GRANTS}allow \"x\" {{\n principal = \"mtls:uri:urn:rivet:node:three\"\n \
+         environments = [\"production\"]\n secrets = [\"db/x\"]\n}}\n"
+    );
+    deployment.configure(&rules);
     let caching = deployment.start();
-    deployment.limit("catalog_cache_bytes = 0\ndigest_cache_entries = 0");
+    deployment
+        .configure(&(rules + "limits {\n catalog_cache_bytes = 0\n digest_cache_entries = 0\n}"));
     let fresh = deployment.start();
 
     let ca = &deployment.node_ca;
     let hosts = [
         ca.node("one").issue(),
         ca.node("one").extension(ROLE_OID, "db").issue(),
+        ca.node("three").issue(),
         ca.node("two").extension(ROLE_OID, "db").issue(),
     ]
     .map(|certificate| (caching.host(Some(&certificate)), fresh.host(Some(&certificate))));
 
     let mut random = fastrand::Rng::with_seed(2);
-    let mut known = Value::Null;
+    let (mut known, mut delivered) = (Value::Null, 0);
     for round in 0..600 {
         if round == 300 {
             let release = publish("staging", "${facts.key}").await;
@@ -90,6 +105,14 @@ async fn every_cached_answer_equals_a_fresh_compile() {
         }
         let (to_caching, to_fresh) = &hosts[random.usize(..hosts.len())];
         let environment = if random.bool() { "production" } else { "staging" };
+        if random.u8(..8) == 0 {
+            let name = format!("{environment}/db/{}", if random.bool() { "x" } else { "y" });
+            let file =
+                deployment.folder.write(secrets.join(name), format!("hunter{}", random.u8(..3)));
+            if random.u8(..4) == 0 {
+                std::fs::remove_file(file).unwrap();
+            }
+        }
         let mut request = json!({"environment": environment, "facts": random_facts(&mut random)});
         // The digest of the last request, which is mostly wrong, and then its own.
         for _ in 0..2 {
@@ -100,9 +123,11 @@ async fn every_cached_answer_equals_a_fresh_compile() {
             assert_eq!(status, 200);
             if let Some(catalog) = want.get("catalog") {
                 known = catalog["digest"].clone();
+                delivered += usize::from(catalog.to_string().contains("hunter"));
             }
         }
     }
+    assert!(delivered > 50, "only {delivered} catalogs held a secret");
     assert_eq!(cached(&fresh), 0);
     assert!(cached(&caching) > 650, "first requests too must have come from the cache");
 }

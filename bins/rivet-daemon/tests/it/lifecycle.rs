@@ -30,6 +30,31 @@ async fn a_request_in_progress_survives_a_reload_and_a_stop() {
 }
 
 #[tokio::test]
+async fn reloads_under_load_drop_no_request() {
+    const RELOADS: usize = 10;
+    let deployment = Deployment::serving(r#"output "n" { value = facts.n }"#).await;
+    let service = deployment.start();
+    let reloads = || service.lines("message", "reloaded the configuration").len();
+    let node = deployment.node_ca.node("web").issue();
+    // Half of the hosts keep their connection. Each answer sets off a reload while others wait.
+    let load = async |number: usize| {
+        let mut host = service.host(Some(&node));
+        for n in (number..).step_by(8) {
+            assert_eq!(host.compile_with(json!({"n": n})).await.output("n"), n);
+            if n > 200 && reloads() >= RELOADS {
+                break;
+            }
+            service.signal(Signal::HUP);
+            if number.is_multiple_of(2) {
+                host = service.host(Some(&node));
+            }
+        }
+    };
+    futures_util::future::join_all((0..8).map(load)).await;
+    assert_eq!(service.lines("level", "ERROR"), [] as [serde_json::Value; 0]);
+}
+
+#[tokio::test]
 async fn a_reload_takes_up_new_rules_and_certificates() {
     let deployment = Deployment::serving(SHOW_TRUSTED).await;
     let service = deployment.start();

@@ -88,6 +88,7 @@ pub(crate) async fn answer(
     }
     let record = exchange.record;
     record.log(result.as_ref().err());
+    record.count(result.as_ref().err(), &service.metrics);
     let code = result.as_ref().err().map(Failure::code);
     let mut response = result.unwrap_or_else(|failure| failure.into_response(&record.id));
 

@@ -1,4 +1,4 @@
-//! The one log line of a request.
+//! The one log line of a request, and its share of the metrics.
 
 use std::net::SocketAddr;
 use std::time::Instant;
@@ -8,6 +8,7 @@ use rivet_identity::VerifiedIdentity;
 use rivet_protocol::ErrorCode;
 
 use super::Failure;
+use crate::monitoring::Metrics;
 
 /// Filled in as the request gets further. It never holds a token, a ticket, a URL or a fact.
 pub(super) struct Record {
@@ -40,6 +41,25 @@ impl Record {
             digest: None,
             cached: None,
             unchanged: None,
+        }
+    }
+
+    pub(super) fn count(&self, failure: Option<&Failure>, metrics: &Metrics) {
+        let code = failure.map(Failure::code);
+        let status = code.map_or(200, ErrorCode::status);
+        metrics.request(self.endpoint.unwrap_or("unknown"), status, self.began.elapsed());
+        if let Some(reason) = self.reason {
+            metrics.refusal(reason);
+        }
+        let result = match (code, self.cached, self.unchanged) {
+            (Some(ErrorCode::CompileError), ..) => "error",
+            (None, Some(false), _) => "compiled",
+            (None, Some(true), Some(true)) => "unchanged",
+            (None, Some(true), _) => "cached",
+            _ => return,
+        };
+        if let Some(environment) = &self.environment {
+            metrics.catalog(environment, result);
         }
     }
 

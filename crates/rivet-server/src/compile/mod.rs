@@ -114,6 +114,11 @@ impl Compiler {
         Ok(Self { pool, shared: Arc::new(shared) })
     }
 
+    /// The length of the queue.
+    pub(crate) fn waiting(&self) -> usize {
+        self.pool.waiting()
+    }
+
     /// `node` is whose share of the queue the job counts against.
     pub(crate) async fn answer(&self, node: Digest, job: Job) -> Result<(Answer, Origin), Failure> {
         if let Some(answer) = self.shared.remembered(&job) {

@@ -57,6 +57,11 @@ impl Pool {
         Ok(pool)
     }
 
+    /// How many jobs no thread has taken yet.
+    pub(crate) fn waiting(&self) -> usize {
+        lock(&self.shared.queue).jobs.len()
+    }
+
     /// Queues `work` at once. It is skipped if the future is dropped before its turn.
     pub(crate) fn run<T, F>(
         &self,

@@ -27,8 +27,14 @@ pub(crate) struct Config {
     pub(crate) signed_asset_ttl_secs: Option<Located<u64>>,
     pub(crate) state: Option<StateConfig>,
     secrets: Option<SecretsConfig>,
+    monitoring: Option<MonitoringConfig>,
     #[serde(default)]
     pub(crate) limits: Limits,
+}
+
+#[derive(Deserialize)]
+struct MonitoringConfig {
+    listen: Located<String>,
 }
 
 #[derive(Deserialize)]
@@ -54,11 +60,19 @@ impl Config {
     }
 
     pub(crate) fn address(&self) -> Result<Located<SocketAddr>, Error> {
-        let address: SocketAddr = self.listen.parse().map_err(|_| {
-            self.listen.error("`listen` takes an IP address and a port").help(
-                r#"write "0.0.0.0:8443", "[::]:8443" or, for this machine only, "127.0.0.1:8443""#,
-            )
-        })?;
-        Ok(self.listen.clone().map(|_| address))
+        address(&self.listen, 8443)
     }
+
+    pub(crate) fn monitoring_address(&self) -> Result<Option<Located<SocketAddr>>, Error> {
+        self.monitoring.as_ref().map(|block| address(&block.listen, 8080)).transpose()
+    }
+}
+
+fn address(listen: &Located<String>, usual: u16) -> Result<Located<SocketAddr>, Error> {
+    let address: SocketAddr = listen.parse().map_err(|_| {
+        listen.error("`listen` takes an IP address and a port").help(format!(
+            r#"write "0.0.0.0:{usual}", "[::]:{usual}" or, for this machine only, "127.0.0.1:{usual}""#
+        ))
+    })?;
+    Ok(listen.clone().map(|_| address))
 }

@@ -26,10 +26,23 @@ pub(super) struct Follower {
     _task: AbortOnDropHandle<()>,
 }
 
+/// How one environment stands, for probes and metrics.
+pub(crate) struct Health {
+    pub(crate) environment: Environment,
+    /// Whether the first look at the store has ended.
+    pub(crate) looked: bool,
+    pub(crate) store_away: bool,
+    /// The live release, and then the canary.
+    pub(crate) releases: Vec<Digest>,
+    /// Whether some of its hosts are refused, whatever their facts.
+    pub(crate) broken: bool,
+}
+
 /// What the store said, and when it was asked.
 struct Look {
     began: Option<Instant>,
     status: Status,
+    store_away: bool,
 }
 
 #[derive(Clone)]
@@ -45,11 +58,26 @@ enum Status {
 
 impl Follower {
     pub(super) fn start(environment: Environment, shelf: Arc<Shelf>, interval: Duration) -> Self {
-        let (sender, latest) = watch::channel(Look { began: None, status: Status::Unread });
+        let (sender, latest) =
+            watch::channel(Look { began: None, status: Status::Unread, store_away: false });
         let hurry = Arc::new(Notify::new());
         let poller = Poller { environment: environment.clone(), shelf, store_away: false };
         let task = tokio::spawn(poller.run(sender, Arc::clone(&hurry), interval));
         Self { environment, latest, hurry, _task: AbortOnDropHandle::new(task) }
+    }
+
+    pub(super) fn health(&self) -> Health {
+        let look = self.latest.borrow();
+        let (releases, broken) = match &look.status {
+            Status::Unread | Status::Unpublished => (Vec::new(), false),
+            Status::Unreadable(_) => (Vec::new(), !look.store_away),
+            Status::Published(pointer, sites) => {
+                let usable = |site: &Arc<Site>| site.program.is_ok();
+                (pointer.serving(), !sites.iter().all(|(_, site)| site.as_ref().is_ok_and(usable)))
+            }
+        };
+        let (looked, store_away) = (look.began.is_some(), look.store_away);
+        Health { environment: self.environment.clone(), looked, store_away, releases, broken }
     }
 
     pub(super) async fn site(&self, node: &str) -> Result<Arc<Site>, Failure> {
@@ -106,7 +134,7 @@ impl Poller {
             let began = Instant::now();
             let before = latest.borrow().status.clone();
             let status = self.look(&before).await;
-            latest.send_replace(Look { began: Some(began), status });
+            latest.send_replace(Look { began: Some(began), status, store_away: self.store_away });
             if !self.store_away {
                 log_news(self.environment.as_str(), &before, &latest.borrow().status);
             }

@@ -15,7 +15,7 @@ use rivet_config::{Error, Located};
 
 pub(crate) use shelf::Site;
 
-use self::follower::Follower;
+use self::follower::{Follower, Health};
 use self::shelf::Shelf;
 use crate::api::Failure;
 use crate::lock;
@@ -41,6 +41,11 @@ impl Library {
 
     pub(crate) fn store(&self) -> &Releases {
         &self.shelf.store
+    }
+
+    /// Of each environment that is followed.
+    pub(crate) fn health(&self) -> Vec<Health> {
+        lock(&self.followers).values().map(|follower| follower.health()).collect()
     }
 
     /// Starts following these environments, and lets go of all others.

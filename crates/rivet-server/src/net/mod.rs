@@ -14,13 +14,12 @@ use tokio_util::task::TaskTracker;
 
 pub(crate) use connection::Peer;
 pub(crate) use linger::LINGER;
-pub(crate) use roster::Activity;
+pub(crate) use roster::{Activity, Roster};
 
-use self::roster::Roster;
 use crate::state::Service;
 
 /// Accepting fails when descriptors or memory run out, and would fail again at once.
-const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+pub(crate) const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 /// Serves until `stop` is cancelled, and then until the requests in progress are answered.
 pub(crate) async fn serve(listener: TcpListener, service: Arc<Service>, stop: CancellationToken) {

@@ -11,14 +11,14 @@ use tokio::time::Instant;
 use crate::lock;
 
 #[derive(Default)]
-pub(super) struct Roster {
+pub(crate) struct Roster {
     open: Mutex<HashMap<u64, Arc<Activity>>>,
     next_id: AtomicU64,
 }
 
 impl Roster {
     /// Finds room for a connection, closing the idlest if there are `limit` already.
-    pub(super) fn admit(self: &Arc<Self>, limit: usize) -> Option<Seat> {
+    pub(crate) fn admit(self: &Arc<Self>, limit: usize) -> Option<Seat> {
         let full = lock(&self.open).len() >= limit;
         if full && !self.evict_idlest() {
             return None;
@@ -39,10 +39,10 @@ impl Roster {
 }
 
 /// A connection's place in the roster, given up on drop.
-pub(super) struct Seat {
+pub(crate) struct Seat {
     roster: Arc<Roster>,
     id: u64,
-    pub(super) activity: Arc<Activity>,
+    pub(crate) activity: Arc<Activity>,
 }
 
 impl Drop for Seat {
@@ -80,7 +80,7 @@ impl Activity {
     }
 
     /// Completes once the connection has been idle for `limit`, or its place is needed.
-    pub(super) async fn expired(&self, limit: Duration) {
+    pub(crate) async fn expired(&self, limit: Duration) {
         loop {
             let now = Instant::now();
             let deadline = self.idle_since().unwrap_or(now) + limit;

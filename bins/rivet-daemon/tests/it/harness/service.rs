@@ -99,7 +99,7 @@ impl Service {
         self.child.wait().unwrap()
     }
 
-    fn wait_until<T>(&self, found: impl Fn() -> Option<T>) -> T {
+    pub(crate) fn wait_until<T>(&self, found: impl Fn() -> Option<T>) -> T {
         let deadline = Instant::now() + PATIENCE;
         loop {
             if let Some(found) = found() {
