@@ -265,7 +265,8 @@ fn params(common_name: &str, not_after: SystemTime) -> CertificateParams {
 }
 
 fn sign(params: &CertificateParams, ca: Option<&TestCa>) -> (TestCertificate, KeyPair) {
-    let key = KeyPair::generate().expect("a key can be generated");
+    let key =
+        KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a key can be generated");
     let signed = match ca {
         Some(ca) => params.signed_by(&key, &ca.issuer),
         None => params.self_signed(&key),
