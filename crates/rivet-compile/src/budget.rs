@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use foldhash::HashSet;
+
 /// How much one compile may spend. The defaults are over ten times what a catalog of 10,000 resources needs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
@@ -52,6 +54,15 @@ pub(crate) struct Budget {
     limits: Limits,
     steps: u64,
     memory: u64,
+    /// The regular expressions whose compiling was last paid for.
+    pub(crate) patterns: HashSet<std::sync::Arc<str>>,
+}
+
+/// What a piece of work took. Whoever finds its result in a cache pays it too, so that no cache decides an outcome.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Cost {
+    steps: u64,
+    pub(crate) bytes: u64,
 }
 
 impl Budget {
@@ -59,11 +70,23 @@ impl Budget {
     pub(crate) const ELEMENT_BYTES: u64 = 32;
 
     pub(crate) fn new(limits: Limits) -> Self {
-        Self { limits, steps: limits.steps, memory: limits.memory }
+        Self { limits, steps: limits.steps, memory: limits.memory, patterns: HashSet::default() }
     }
 
     pub(crate) fn limits(&self) -> Limits {
         self.limits
+    }
+
+    /// Does `work`, and says what it took.
+    pub(crate) fn measure<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Cost) {
+        let (steps, memory) = (self.steps, self.memory);
+        let result = work(self);
+        (result, Cost { steps: steps - self.steps, bytes: memory - self.memory })
+    }
+
+    pub(crate) fn pay(&mut self, cost: Cost) -> Result<(), Limit> {
+        self.steps(cost.steps)?;
+        self.bytes(cost.bytes)
     }
 
     /// Charges `count` units of work, each some tens of nanoseconds.
@@ -85,6 +108,13 @@ impl Budget {
     pub(crate) fn elements(&mut self, count: u64) -> Result<(), Limit> {
         self.steps(count)?;
         self.bytes(count.saturating_mul(Self::ELEMENT_BYTES))
+    }
+
+    /// Charges for building a list or map of `count` elements, with its header.
+    #[inline]
+    pub(crate) fn collection(&mut self, count: u64) -> Result<(), Limit> {
+        self.bytes(3 * Self::ELEMENT_BYTES)?;
+        self.elements(count)
     }
 
     /// Charges for reading through `bytes` of values, as [`Value::weight`](crate::Value::weight) counts them.

@@ -157,6 +157,8 @@ fn convert_object(
         map.keys().find(|key| fields.binary_search_by(|field| field.name.cmp(key)).is_err())
     {
         let names = || fields.iter().map(|field| &*field.name);
+        // Each instance of a module may make this mistake, and search for its near miss.
+        budget.steps(names().map(|name| 4 + name.len().pow(2) as u64 / 16).sum())?;
         let listed = || {
             format!(
                 "its keys are {}",

@@ -29,6 +29,12 @@ pub(crate) fn unknown_output<'a>(
 }
 
 impl Evaluator<'_> {
+    /// Whether an error at `span` would be shown, being neither caught nor a repeat. Only then is a near miss worth its
+    /// search.
+    pub(super) fn is_news(&self, span: &Span) -> bool {
+        self.trying == 0 && !self.diagnostics.iter().any(|known| known.span() == Some(span))
+    }
+
     pub(super) fn traverse(
         &mut self,
         mut value: Value,
@@ -59,11 +65,8 @@ impl Evaluator<'_> {
                     format!("this map has no key {}", shown(&key())),
                 )
                 .at(span.clone());
-                self.suggest(
-                    missing,
-                    &key(),
-                    map.keys().filter(|_| !value.marks.has(Marks::SENSITIVE)),
-                )
+                let hint = self.is_news(span) && !value.marks.has(Marks::SENSITIVE);
+                self.suggest(missing, &key(), hint.then(|| map.keys()).into_iter().flatten())
             })?,
             Kind::Reference(_) if marks.has(Marks::SENSITIVE) => {
                 return Err(raise(
@@ -211,7 +214,7 @@ impl Evaluator<'_> {
             let member = map.get(&key);
             self.path.push(key);
             let Some(member) = member else {
-                missing = Some(self.missing_input(root, map, start, marks).at(at.clone()));
+                missing = Some(self.missing_input(root, map, start, marks, at));
                 break;
             };
             (value, steps) = (member, rest);
@@ -231,7 +234,14 @@ impl Evaluator<'_> {
         self.path.truncate(start);
     }
 
-    fn missing_input(&self, root: Root, within: &Map, start: usize, marks: Marks) -> Diagnostic {
+    fn missing_input(
+        &self,
+        root: Root,
+        within: &Map,
+        start: usize,
+        marks: Marks,
+        span: &Span,
+    ) -> Diagnostic {
         let path = &self.path[start..];
         let name = shown(&Value::from(path.join(".")).marked(marks));
         let missing = match root {
@@ -244,7 +254,8 @@ impl Evaluator<'_> {
             ),
         };
         let last = Value::from(path[path.len() - 1].clone()).marked(marks);
-        self.suggest(missing, &last, within.keys())
+        let known = self.is_news(span).then(|| within.keys());
+        self.suggest(missing.at(span.clone()), &last, known.into_iter().flatten())
             .help("if some hosts lack it, give a default with `try(…, DEFAULT)`")
     }
 }

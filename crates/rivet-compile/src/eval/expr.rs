@@ -84,7 +84,7 @@ impl Evaluator<'_> {
     }
 
     fn list(&mut self, items: &[Expr], frame: Frame<'_>) -> Outcome {
-        self.budget.elements(items.len() as u64)?;
+        self.budget.collection(items.len() as u64)?;
         let mut values = Vec::with_capacity(items.len());
         for item in items {
             values.push(self.eval(item, frame)?);
@@ -93,7 +93,8 @@ impl Evaluator<'_> {
     }
 
     fn record(&mut self, members: &[(Arc<str>, Expr)], frame: Frame<'_>) -> Outcome {
-        self.budget.elements(members.len() as u64)?;
+        self.budget.collection(members.len() as u64)?;
+        self.budget.bytes(16 * members.len() as u64)?;
         let mut entries = Vec::with_capacity(members.len());
         for (key, value) in members {
             entries.push((key.clone(), self.eval(value, frame)?));
@@ -102,6 +103,7 @@ impl Evaluator<'_> {
     }
 
     fn object(&mut self, members: &[(Expr, Expr)], frame: Frame<'_>) -> Outcome {
+        self.budget.collection(0)?;
         let mut builder = MapBuilder::default();
         for (key, value) in members {
             self.member(&mut builder, key, value, false, frame)?;
@@ -119,7 +121,7 @@ impl Evaluator<'_> {
     ) -> Outcome<()> {
         let key = self.eval(key_expr, frame)?;
         let text = key.to_shared_text().map_err(wrong_type("a key", &key_expr.span))?;
-        self.budget.elements(2)?;
+        self.budget.collection(2)?;
         self.budget.scan(text.len() as u64)?;
         builder.marks |= key.deep_marks();
         let value = self.eval(value, frame)?;
@@ -156,6 +158,7 @@ impl Evaluator<'_> {
     }
 
     fn for_expr(&mut self, expr: &ForExpr, frame: Frame<'_>) -> Outcome {
+        self.budget.collection(0)?;
         let (mut items, mut builder, mut marks) = (Vec::new(), MapBuilder::default(), Marks::NONE);
         let outer = self.for_each_element(&expr.collection, frame, |this| {
             if let Some(condition) = &expr.condition
@@ -234,10 +237,13 @@ impl Evaluator<'_> {
         self.trying += 1;
         let outcome = self.eval(expr, frame);
         self.trying -= 1;
+        if let Err(Error::Raised(error) | Error::Fatal(error)) = &outcome {
+            // The error for a cycle names all that is under way.
+            let members = if error.code == "cycle" { self.active.len() as u64 } else { 0 };
+            self.budget.steps(error_steps(error) + 10 * members)?;
+        }
         match outcome {
-            Err(Error::Raised(caught)) => {
-                self.budget.steps(CAUGHT_STEPS).map(|()| Err(caught)).map_err(Error::from)
-            }
+            Err(Error::Raised(caught)) => Ok(Err(caught)),
             other => other.map(Ok),
         }
     }
@@ -277,8 +283,10 @@ impl Evaluator<'_> {
     }
 }
 
-/// What making an error costs, though it is then caught.
-const CAUGHT_STEPS: u64 = 20;
+/// What it cost to make `error`, though it may never be shown.
+pub(super) fn error_steps(error: &Diagnostic) -> u64 {
+    20 + 10 * error.trace.len() as u64 + error.message.len() as u64 / 8
+}
 
 /// The members of a map with computed keys, which takes the keys' marks.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rivet_catalog::{Asset, schema::is_relative_path};
-use rivet_diagnostic::Diagnostic;
+use rivet_diagnostic::{Diagnostic, Span};
 
 use super::{Error, Evaluator, Outcome, call::Arguments, error::shown};
 use crate::{
@@ -22,7 +22,7 @@ pub(super) fn path_text(path: &Value) -> Result<Cow<'_, str>, Diagnostic> {
     if path.deep_marks().has(Marks::HOST_SYNTAX) {
         let error = refuse("a fact put a `/` or a glob character into this path".into());
         return Err(error
-            .note("hosts control their facts, so a fact can stand for only a part of one name"));
+            .note("hosts control their facts, so a fact can stand for only a part of one name, of up to 255 bytes"));
     }
     if text.contains("..") && text.split('/').any(|segment| segment == "..") {
         return Err(refuse("a path cannot have a `..` segment".into())
@@ -50,14 +50,13 @@ pub(super) fn resolve(folder: &str, path: &Value) -> Result<String, Diagnostic> 
 /// The position of the file at `path` among the site's.
 pub(crate) fn find_file(site: &Site, folder: &str, path: &Value) -> Result<usize, Diagnostic> {
     let resolved = resolve(folder, path)?;
-    site.tree.position(&resolved).ok_or_else(|| missing_file(site, resolved, path))
+    site.tree.position(&resolved).ok_or_else(|| missing_file(site, resolved, path, true))
 }
 
-pub(super) fn missing_file(site: &Site, resolved: String, path: &Value) -> Diagnostic {
-    /// A `try` in a loop should not search a large folder each time.
-    const SEARCHED: usize = 200;
+/// With `hint`, it names a near miss.
+pub(super) fn missing_file(site: &Site, resolved: String, path: &Value, hint: bool) -> Diagnostic {
     let neighbours = site.tree.under(resolved.rsplit_once('/').map_or("", |(folder, _)| folder));
-    let near = neighbours.iter().take(if path.is_sensitive() { 0 } else { SEARCHED });
+    let near = if hint && !path.is_sensitive() { neighbours } else { &[] };
     let message = format!(
         "the site has no file {}",
         shown(&Value::from(resolved.as_str()).marked(path.marks))
@@ -68,23 +67,33 @@ pub(super) fn missing_file(site: &Site, resolved: String, path: &Value) -> Diagn
 }
 
 impl Evaluator<'_> {
-    /// Gives a problem with the first argument its place, and charges for the search for a near miss.
+    /// Gives a problem with the first argument its place.
     fn bad_path(&mut self, arguments: &Arguments<'_>, error: Diagnostic) -> Error {
         self.budget
-            .steps(1000)
+            .steps(100)
             .map_or_else(Error::from, |()| error.into())
             .at(&arguments.expr(0).span)
     }
 
+    fn resolved(&mut self, folder: &str, path: &Value, span: &Span) -> Outcome<String> {
+        self.budget.steps(4 + path.as_str().map_or(0, str::len) as u64 / 4)?;
+        resolve(folder, path).map_err(|error| Error::from(error).at(span))
+    }
+
+    /// The position of the file at `path`, which is written at `span`.
+    pub(super) fn file_at(&mut self, folder: &str, path: &Value, span: &Span) -> Outcome<usize> {
+        let resolved = self.resolved(folder, path, span)?;
+        self.site.tree.position(&resolved).ok_or_else(|| {
+            missing_file(self.site, resolved, path, self.is_news(span)).at(span.clone()).into()
+        })
+    }
+
     fn file_argument(&mut self, arguments: &Arguments<'_>) -> Outcome<usize> {
-        find_file(self.site, arguments.folder, &arguments.values[0])
-            .map_err(|error| self.bad_path(arguments, error))
+        self.file_at(arguments.folder, &arguments.values[0], &arguments.expr(0).span)
     }
 
     fn path_argument(&mut self, arguments: &Arguments<'_>) -> Outcome<String> {
-        self.budget.steps(4)?;
-        resolve(arguments.folder, &arguments.values[0])
-            .map_err(|error| self.bad_path(arguments, error))
+        self.resolved(arguments.folder, &arguments.values[0], &arguments.expr(0).span)
     }
 
     pub(super) fn file(&mut self, arguments: &Arguments<'_>) -> Outcome {
@@ -131,11 +140,11 @@ impl Evaluator<'_> {
 
     pub(super) fn asset(&mut self, arguments: &Arguments<'_>) -> Outcome {
         let (path, written) = (self.path_argument(arguments)?, &arguments.values[0]);
-        match self
-            .site
-            .asset(&path)
-            .and_then(|asset| asset.ok_or_else(|| missing_file(self.site, path, written)))
-        {
+        match self.site.asset(&path).and_then(|asset| {
+            asset.ok_or_else(|| {
+                missing_file(self.site, path, written, self.is_news(&arguments.expr(0).span))
+            })
+        }) {
             Ok(asset) => Ok(asset.marked(written.marks.of_choice())),
             Err(error) => Err(self.bad_path(arguments, error)),
         }

@@ -68,7 +68,7 @@ impl Evaluator<'_> {
         };
         for path in items(options.get("required"), 1)? {
             find(&path, 1)?.map_err(|resolved| {
-                missing_file(self.site, resolved, &path)
+                missing_file(self.site, resolved, &path, self.is_news(&arguments.expr(1).span))
                     .label(arguments.expr(1).span.clone(), "it is required here")
             })?;
         }

@@ -114,10 +114,18 @@ impl<'p> Evaluator<'p> {
         &self,
         scope: u32,
     ) -> impl Iterator<Item = (String, &'p Span)> + use<'_, 'p> {
+        /// A key may come from a fact, and be of any length.
+        const LONGEST_KEY: usize = 120;
         let caller = |scope: u32| self.scopes.get(scope as usize)?.call.as_ref();
         std::iter::successors(caller(scope), move |call| caller(call.scope)).map(|call| {
             let mut address = String::new();
-            write_address(&mut address, "module", &call.item.name, call.each.as_ref());
+            match call.each.as_ref().and_then(|each| each.key.as_str()) {
+                Some(key) if key.len() > LONGEST_KEY => {
+                    let start = &key[..key.floor_char_boundary(LONGEST_KEY)];
+                    address = format!("module.{}[{start:?}…]", call.item.name);
+                }
+                _ => write_address(&mut address, "module", &call.item.name, call.each.as_ref()),
+            }
             (address, &call.item.span)
         })
     }
@@ -413,13 +421,10 @@ impl<'p> Evaluator<'p> {
         let Scope { module, ref call, .. } = self.scopes[scope as usize];
         let label = call.as_ref().map_or("", |call| &call.item.name);
         let Ok(found) = module.outputs.binary_search_by(|(output, _)| (**output).cmp(name)) else {
-            return Err(unknown_output(
-                label,
-                name,
-                module.outputs.iter().map(|(output, _)| output),
-            )
-            .at(span.clone())
-            .into());
+            let known = if self.is_news(span) { &module.outputs[..] } else { &[] };
+            return Err(unknown_output(label, name, known.iter().map(|(output, _)| output))
+                .at(span.clone())
+                .into());
         };
         if !self.is_present(scope)? {
             return Err(left_out(&format!("module.{label}"), span));

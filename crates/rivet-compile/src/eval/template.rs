@@ -146,7 +146,7 @@ impl Evaluator<'_> {
                 None if &**name == "environment" => self.input()?.environment.as_str().into(),
                 None => {
                     let given = vars
-                        .filter(|_| !marks.has(Marks::SENSITIVE))
+                        .filter(|_| !marks.has(Marks::SENSITIVE) && self.is_news(span))
                         .into_iter()
                         .flat_map(Map::keys);
                     return Err(missing_param(name, span, given).into());

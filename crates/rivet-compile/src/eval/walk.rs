@@ -319,8 +319,11 @@ impl<'p> Evaluator<'p> {
         }));
         for (relation, expr) in &meta.edges {
             let (start, mut others) = (self.touched.len(), Vec::new());
-            let outcome =
-                self.eval(expr, frame).and_then(|value| self.targets(&value, &mut others));
+            let outcome = match read {
+                Some(_) => self.eval(expr, frame),
+                None => self.attempt(expr, frame).and_then(|caught| Ok(caught?)),
+            };
+            let outcome = outcome.and_then(|value| self.targets(&value, &mut others));
             self.touched.truncate(start);
             match outcome {
                 Err(Error::Raised(_) | Error::Fatal(_)) if read.is_none() => continue,

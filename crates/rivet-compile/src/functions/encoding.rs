@@ -148,7 +148,8 @@ fn decode(
     let elements = text.bytes().filter(|byte| b",:=.-[{\n\r".contains(byte)).count() as u64;
     budget.elements(3 * elements)?;
     budget.bytes(2 * text.len() as u64)?;
-    budget.steps(text.len() as u64 / 4)?;
+    // Setting up a reader takes some microseconds.
+    budget.steps(150 + text.len() as u64 / 4)?;
     let value = Source::from_text_file(format, text.as_bytes())
         .and_then(|source| decoder(&source))
         .map_err(|error| {

@@ -11,14 +11,17 @@ use super::{
     graph::{Graph, Role},
     merge::Things,
 };
-use crate::eval::{Declared, Evaluator};
+use crate::{
+    budget::Limit,
+    eval::{Declared, Evaluator},
+};
 
 pub(super) fn connect(
     declared: &Declared<'_>,
     things: &Things,
     graph: &mut Graph<'_>,
     evaluator: &mut Evaluator<'_>,
-) {
+) -> Result<(), Limit> {
     let places: Vec<_> =
         ["path", "mount", "archive"].into_iter().filter_map(|name| things.space(name)).collect();
     let mut needed = Vec::new();
@@ -44,6 +47,7 @@ pub(super) fn connect(
                     };
                     needed.extend(here.iter().filter_map(|space| things.find(space, path)));
                     for parent in path.rmatch_indices('/').map(|(at, _)| &path[..at.max(1)]) {
+                        evaluator.budget.steps(1 + parent.len() as u64 / 128)?;
                         let count = needed.len();
                         needed.extend(places.iter().filter_map(|space| space.get(parent)));
                         if needed.len() > count {
@@ -78,6 +82,7 @@ pub(super) fn connect(
             }
         }
     }
+    Ok(())
 }
 
 /// The group `name`, or else the user whose own group `useradd` gives that name.

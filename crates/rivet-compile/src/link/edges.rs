@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rivet_catalog::schema::IdentityRule;
 use rivet_diagnostic::{Diagnostic, Span};
 
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     budget::{Budget, Limit},
-    eval::{Declared, Edge, Evaluator, Extent, Target, Wanted},
+    eval::{self, Declared, Edge, Evaluator, Extent, Target, Wanted},
 };
 
 pub(super) fn connect<'p>(
@@ -20,12 +20,18 @@ pub(super) fn connect<'p>(
     things: &Things,
     graph: &mut Graph<'p>,
     evaluator: &mut Evaluator<'p>,
-) -> Result<(), Limit> {
+) -> Result<(), Diagnostic> {
     let (wanted, complete) = (std::mem::take(&mut evaluator.identities), !evaluator.incomplete);
     let mut identities = Vec::with_capacity(wanted.len());
+    let mut reported = HashSet::default();
     for wanted in &wanted {
         let found = find(wanted, declared, things);
-        if found.is_none() && complete && !wanted.optional {
+        if found.is_none()
+            && complete
+            && !wanted.optional
+            && !evaluator.spent
+            && reported.insert(wanted.span.clone())
+        {
             evaluator.report(undeclared(wanted, things), wanted.scope);
         }
         identities.push(found.map_or(0..0, |first| first..first + 1));
@@ -46,7 +52,8 @@ pub(super) fn connect<'p>(
         shared,
         nodes: HashMap::default(),
     };
-    declared.edges.iter().try_for_each(|edge| connector.edge(edge))
+    let exceeded = |limit, edge: &Edge<'_>| eval::exceeded(limit).at(edge.span.clone());
+    declared.edges.iter().try_for_each(|edge| connector.edge(edge).map_err(|it| exceeded(it, edge)))
 }
 
 fn space(wanted: &Wanted) -> &'static str {
@@ -119,6 +126,7 @@ impl<'p> Connector<'_, 'p> {
         role: Role,
         span: &'p Span,
     ) -> Result<(), Limit> {
+        self.budget.elements(2)?;
         let skipped = self.in_both(self.extent(from), self.extent(to))?;
         let (start, from_hollow) = self.node(from, Side::Finish, &skipped, span)?;
         let (end, to_hollow) = self.node(to, Side::Start(role), &skipped, span)?;
@@ -161,7 +169,7 @@ impl<'p> Connector<'_, 'p> {
     fn flatten(&mut self, set: Target) -> Result<Vec<Target>, Limit> {
         let (mut pending, mut seen) = (vec![set], BTreeSet::new());
         while let Some(target) = pending.pop() {
-            self.budget.steps(1)?;
+            self.budget.steps(4)?;
             if let (true, Target::Join(position)) = (seen.insert(target), target) {
                 pending.extend(&self.joins[position as usize]);
             }
@@ -178,8 +186,12 @@ impl<'p> Connector<'_, 'p> {
         span: &'p Span,
     ) -> Result<(u32, bool), Limit> {
         let (extent, of) = (self.extent(target), &self.things.of);
-        let mut members = extent
-            .clone()
+        let is_member = |position: &u32| {
+            of[*position as usize].is_some_and(|thing| skipped.binary_search(&thing).is_err())
+        };
+        let first = extent.clone().find(is_member).unwrap_or(extent.end);
+        self.budget.steps(u64::from(first - extent.start) / 8)?;
+        let mut members = (first..extent.end)
             .filter_map(|position| of[position as usize])
             .filter(|thing| skipped.binary_search(thing).is_err())
             .peekable();

@@ -20,11 +20,13 @@ pub(crate) fn compile(evaluator: &mut Evaluator<'_>) -> Option<Catalog> {
     }
     let things = merge::merge(&mut declared, evaluator);
     let mut graph = Graph::new(things.list.len());
-    if let Err(limit) = edges::connect(&declared, &things, &mut graph, evaluator) {
-        evaluator.report(eval::exceeded(limit), 0);
+    let connected = edges::connect(&declared, &things, &mut graph, evaluator).and_then(|()| {
+        automatic::connect(&declared, &things, &mut graph, evaluator).map_err(eval::exceeded)
+    });
+    if let Err(exceeded) = connected {
+        evaluator.report(exceeded, 0);
         return None;
     }
-    automatic::connect(&declared, &things, &mut graph, evaluator);
     match graph.order(&mut evaluator.budget) {
         Ok(order) if !evaluator.incomplete => return assemble(declared, things, &graph, &order),
         Ok(_) => {}

@@ -40,7 +40,10 @@ impl Marks {
     #[inline]
     #[must_use]
     pub(crate) fn of_text(self, text: &str) -> Self {
+        /// Nothing longer is one name, and to read a long fact each time that it is used would take long.
+        const LONGEST_NAME: usize = 255;
         let harmless = self.has(Self::HOST_SYNTAX)
+            && text.len() <= LONGEST_NAME
             && !text
                 .bytes()
                 .any(|byte| matches!(byte, b'/' | b'*' | b'?' | b'[' | b']' | b'{' | b'}' | b'\\'));

@@ -75,6 +75,54 @@ fn loops_and_doubling_meet_the_budget() {
 }
 
 #[test]
+fn a_pattern_costs_the_same_whether_or_not_it_was_compiled_before() {
+    let with_steps = |steps| {
+        output(r#"[for n in range(facts.n) : regex("only-here|\\d", n)]"#)
+            .facts(json!({ "n": 9 }))
+            .limits(rivet_compile::Limits { steps, ..Default::default() })
+    };
+    assert_names_a_limit("a new pattern", &with_steps(1000));
+    with_steps(3000).catalog();
+    assert_names_a_limit("a known pattern", &with_steps(1000));
+}
+
+#[test]
+fn finding_every_match_costs_what_the_searches_read() {
+    let count = |pattern: &str| {
+        small(output(&format!("length(regexall(\"{pattern}\", facts.text))")))
+            .facts(json!({ "text": "A ".repeat(10_000) }))
+    };
+    assert_eq!(count("[A-Z]+").output("x").unwrap(), 10_000);
+    assert_names_a_limit("rereading", &count("A.*x|A").facts(json!({ "text": "A ".repeat(2000) })));
+}
+
+#[test]
+fn a_mistake_in_every_instance_is_reported_once_with_its_near_miss() {
+    let keys = r#"[for n in range(3000) : format("%090d", n)]"#;
+    for (argument, code) in [
+        (r#"version = local.map["x${each.key}"]"#, "missing-key"),
+        (r#"depends_on = [resource("package", "x${each.key}")]"#, "undeclared-resource"),
+    ] {
+        let errors = site(&format!(
+            "locals {{ map = {{ for key in {keys} : key => 1 }} }}\n\
+             package \"p\" {{\n for_each = local.map\n {argument}\n}}\n"
+        ))
+        .errors();
+        assert_eq!((errors.len(), errors[0].code), (1, code));
+        assert!(errors[0].help[0].starts_with("did you mean"), "{errors}");
+    }
+}
+
+#[test]
+fn an_error_does_not_repeat_a_huge_key() {
+    let errors = site("module \"m\" {\n source = \"./modules/m\"\n for_each = [facts.key]\n}\n")
+        .module("m", "output \"x\" { value = facts.gone }")
+        .facts(json!({ "key": "k".repeat(100_000) }))
+        .errors();
+    assert!(errors.to_json().to_string().len() < 2000);
+}
+
+#[test]
 fn depth_is_refused_before_the_stack_runs_out() {
     for (open, close) in [
         ("[", "]"),

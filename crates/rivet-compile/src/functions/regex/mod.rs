@@ -2,6 +2,7 @@
 
 mod dialect;
 mod pattern;
+mod reach;
 
 use regex::Captures;
 

@@ -1,16 +1,21 @@
 //! Compiled patterns, kept between calls, and what they cost.
 
-use std::{cell::RefCell, rc::Rc};
+use std::{
+    cell::{OnceCell, RefCell},
+    rc::Rc,
+};
 
 use foldhash::HashMap;
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::{super::arguments::wrong, Fault, dialect};
-use crate::budget::{Budget, Limit};
+use super::{super::arguments::wrong, Fault, dialect, reach::Reach};
+use crate::budget::{Budget, Cost, Limit};
 
 const LONGEST_PATTERN: usize = 16 << 10;
-/// How many patterns each thread keeps.
+/// How many patterns each thread keeps, and how many a compile can go on using without paying for them again.
 const KEPT: usize = 64;
+/// In a text up to this long, it does not matter if every search reads to the end.
+const SHORT_TEXT: usize = 256;
 
 /// The crate does not tell a compiled pattern's size, so it is found by trying each limit in turn.
 const SIZES: [Size; 3] = [
@@ -27,27 +32,39 @@ struct Size {
 pub(super) struct Pattern {
     pub(super) regex: Regex,
     search_factor: u64,
-    /// Whether a search may read far past the match that it reports.
-    looks_far: bool,
+    reach: OnceCell<Option<Reach>>,
 }
 
 thread_local! {
-    static COMPILED: RefCell<HashMap<String, Rc<Pattern>>> = RefCell::default();
+    static COMPILED: RefCell<HashMap<String, (Rc<Pattern>, Cost)>> = RefCell::default();
 }
 
 impl Pattern {
     /// The pattern `text`, which is the argument at `index`.
     pub(super) fn get(budget: &mut Budget, text: &str, index: usize) -> Result<Rc<Self>, Fault> {
-        if let Some(pattern) = COMPILED.with_borrow(|compiled| compiled.get(text).cloned()) {
-            return Ok(pattern);
-        }
-        let pattern = Rc::new(Self::compile(budget, text, index)?);
-        COMPILED.with_borrow_mut(|compiled| {
-            if compiled.len() == KEPT {
-                compiled.clear();
+        let paid = budget.patterns.contains(text);
+        let pattern = match COMPILED.with_borrow(|compiled| compiled.get(text).cloned()) {
+            Some((pattern, _)) if paid => return Ok(pattern),
+            Some((pattern, cost)) => budget.pay(cost).map(|()| pattern)?,
+            None => {
+                // The thread may have dropped a pattern that this compile has paid for.
+                let mut spare = Budget::new(budget.limits());
+                let payer = if paid { &mut spare } else { &mut *budget };
+                let (pattern, cost) = payer.measure(|payer| Self::compile(payer, text, index));
+                let pattern = Rc::new(pattern?);
+                COMPILED.with_borrow_mut(|compiled| {
+                    if compiled.len() == KEPT {
+                        compiled.clear();
+                    }
+                    compiled.insert(text.to_owned(), (Rc::clone(&pattern), cost));
+                });
+                pattern
             }
-            compiled.insert(text.to_owned(), Rc::clone(&pattern));
-        });
+        };
+        if !paid && budget.patterns.len() == KEPT {
+            budget.patterns.clear();
+        }
+        budget.patterns.insert(text.into());
         Ok(pattern)
     }
 
@@ -67,11 +84,7 @@ impl Pattern {
             {
                 Ok(regex) => {
                     let search_factor = search_factor * (1 + regex.captures_len() as u64 / 16);
-                    return Ok(Self {
-                        regex,
-                        search_factor,
-                        looks_far: text.contains(['*', '+', '{']),
-                    });
+                    return Ok(Self { regex, search_factor, reach: OnceCell::new() });
                 }
                 Err(regex::Error::CompiledTooBig(_)) => {}
                 Err(error) => {
@@ -97,12 +110,24 @@ impl Pattern {
         mut each: impl FnMut(&mut Budget, &Captures) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         self.charge_search(budget, text)?;
+        let mut searched_from = 0;
         for found in self.regex.captures_iter(text) {
-            // Each search is linear, but a rare pattern reads to the end of the text in every one.
-            let reread = if self.looks_far { text.len() - found.get_match().end() } else { 0 };
-            budget.steps(4 + reread as u64 / 1024 * self.search_factor)?;
+            let end = found.get_match().end();
+            let reread = self.overrun(text, searched_from, end) as u64;
+            budget.steps(4 + reread * self.search_factor)?;
             each(budget, &found)?;
+            searched_from = end;
         }
         Ok(())
+    }
+
+    /// How many bytes the search from `start` read past the `end` of its match. The next search reads them again.
+    fn overrun(&self, text: &str, start: usize, end: usize) -> usize {
+        if text.len() <= SHORT_TEXT {
+            return 0;
+        }
+        let reach = self.reach.get_or_init(|| Reach::new(self.regex.as_str()));
+        let stop = reach.as_ref().and_then(|reach| reach.stop(text, start));
+        stop.unwrap_or(text.len()).saturating_sub(end + 1)
     }
 }
