@@ -1,11 +1,12 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 use rivet_config::Error;
 
-use crate::commands::{check, init, manuals, serve};
+use crate::commands::{check, init, manuals, node, preview, serve};
 
 /// Compiles catalogs for the hosts of a Rivet fleet. With no command, it runs the service.
 #[derive(Parser)]
@@ -23,6 +24,11 @@ enum Command {
     Init(init::Args),
     /// Check a configuration, without binding a port or contacting anything
     Check(check::Args),
+    /// See the fleet's nodes, and shut one out
+    #[command(subcommand)]
+    Node(node::Command),
+    /// Show what a release would change, on which nodes
+    Preview(preview::Args),
     /// Print a shell's completions for this command
     Completions(manuals::CompletionsArgs),
     /// Write the manual pages
@@ -38,13 +44,16 @@ pub(crate) struct ConfigOption {
 }
 
 impl Cli {
-    pub(crate) fn run(self) -> Result<(), Error> {
-        match self.command {
+    pub(crate) fn run(self) -> Result<ExitCode, Error> {
+        let done = match self.command {
             None => serve::run(&self.serve),
             Some(Command::Init(args)) => init::run(args),
             Some(Command::Check(args)) => check::run(&args),
+            Some(Command::Node(command)) => node::run(&command),
+            Some(Command::Preview(args)) => return preview::run(&args),
             Some(Command::Completions(args)) => manuals::completions(&args),
             Some(Command::Man(args)) => manuals::man(&args),
-        }
+        };
+        done.map(|()| ExitCode::SUCCESS)
     }
 }

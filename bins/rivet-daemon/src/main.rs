@@ -5,6 +5,7 @@ mod commands;
 mod logging;
 mod output;
 mod systemd;
+mod text;
 
 use std::process::ExitCode;
 
@@ -19,7 +20,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     match cli::Cli::try_parse().map(cli::Cli::run) {
-        Ok(Ok(())) => ExitCode::SUCCESS,
+        Ok(Ok(code)) => code,
         Ok(Err(error)) => {
             output::error(&error);
             ExitCode::FAILURE

@@ -42,6 +42,35 @@ pub enum Effect {
     Silent,
 }
 
+impl Explanation {
+    /// The value of `key` and then a line for each file, for a person.
+    pub fn describe(&self, key: &str) -> String {
+        let mut lines = vec![match &self.value {
+            Some(value) => format!("{key} = {}", serde_json::json!(value)),
+            None => format!("{key} is not set"),
+        }];
+        let width = self.layers.iter().map(|layer| layer.file.chars().count()).max().unwrap_or(0);
+        for layer in &self.layers {
+            let effect = match layer.effect {
+                Effect::Sets => "sets",
+                Effect::Merged => "merged",
+                Effect::Removes => "removes",
+                Effect::Overridden => "overridden",
+                Effect::Silent => "silent",
+            };
+            let value = layer
+                .value
+                .as_ref()
+                .map(|value| serde_json::json!(value).to_string())
+                .unwrap_or_default();
+            lines.push(
+                format!("  {:<width$}  {effect:<10} {value}", layer.file).trim_end().to_owned(),
+            );
+        }
+        lines.join("\n")
+    }
+}
+
 impl Program {
     /// Explains the dotted `key` for each `hierarchy` that has it when the site is compiled for `input`.
     pub fn explain(&self, key: &str, input: &Input<'_>) -> Result<Vec<Explanation>, Diagnostics> {
@@ -63,7 +92,7 @@ impl Program {
         let (parent, last) =
             key.rsplit_once('.').map_or((None, key), |(parent, last)| (Some(parent), last));
         let siblings = called.iter().filter_map(|(_, merged)| {
-            parent.map_or(Some((*merged).clone()), |parent| find(merged, parent))
+            parent.map_or(Some((*merged).clone()), |parent| merged.find(parent))
         });
         let names: Vec<_> = siblings
             .filter(|it| !it.marks.has(crate::value::Marks::SENSITIVE))
@@ -92,7 +121,7 @@ impl Program {
         let (mut winner, mut settled) = (None::<Value>, false);
         for &file in layers.files.iter().rev() {
             let data = self.site.data(file).ok()?.marked(merged.marks);
-            let value = find(&data, key);
+            let value = data.find(key);
             let merges = |later: &Value, earlier: &Value| {
                 later.as_map().and(earlier.as_map()).is_some()
                     || unites && later.as_list().and(earlier.as_list()).is_some()
@@ -119,16 +148,18 @@ impl Program {
         explained
             .iter()
             .any(|layer| layer.value.is_some())
-            .then(|| Explanation { value: find(merged, key), layers: explained })
+            .then(|| Explanation { value: merged.find(key), layers: explained })
     }
 }
 
-/// Follows a dotted path. A key may hold dots itself, as `net.core.somaxconn` does.
-fn find(value: &Value, path: &str) -> Option<Value> {
-    value.get(path).or_else(|| {
-        path.match_indices('.')
-            .find_map(|(dot, _)| find(&value.get(&path[..dot])?, &path[dot + 1..]))
-    })
+impl Value {
+    /// Follows a dotted path. A key may hold dots itself, as `net.core.somaxconn` does.
+    pub fn find(&self, path: &str) -> Option<Self> {
+        self.get(path).or_else(|| {
+            path.match_indices('.')
+                .find_map(|(dot, _)| self.get(&path[..dot])?.find(&path[dot + 1..]))
+        })
+    }
 }
 
 /// Whether `value` has something other than a map on the way to `path`, which replaces all that was below.

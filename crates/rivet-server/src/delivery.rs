@@ -48,9 +48,13 @@ impl Delivery {
         }
     }
 
-    /// Whether a catalog may name objects outside its release, which are never signed.
-    pub(crate) fn allows_external_assets(self) -> bool {
-        !matches!(self, Self::Signed(_))
+    /// Why a catalog with these assets cannot be delivered, if it cannot.
+    pub(crate) fn refusal(self, assets: &AssetList) -> Option<&'static str> {
+        let allows_external = !matches!(self, Self::Signed(_));
+        (assets.has_external() && !allows_external).then_some(
+            "`external_asset` cannot be used with `signed_assets`: \
+             the service signs only the release's own files",
+        )
     }
 
     /// Where a host can fetch each asset, from now.

@@ -12,6 +12,7 @@ mod compile;
 mod config;
 mod delivery;
 mod expiry;
+pub mod fleet;
 pub mod init;
 mod library;
 mod monitoring;

@@ -18,13 +18,15 @@ const UPKEEP_INTERVAL: Duration = Duration::from_secs(60);
 /// Opens the registry that a configuration names, for a command. No other file of the
 /// configuration is read, so a node can be revoked while, say, a certificate is missing.
 pub fn open_registry(config: &Path) -> Result<Registry, Error> {
-    let state = rivet_config::load::<Config>(config)?.state.ok_or_else(|| {
-        Error::new(format!("{} has no `state` block, so nothing is recorded", config.display()))
-            .help(r#"add `state { uri = "sqlite:registry.db" }`, and reload the service"#)
-    })?;
+    let state = rivet_config::load::<Config>(config)?.state.ok_or_else(|| missing(config))?;
     let registry = Registry::new(&state)?;
     connect(&registry)?;
     Ok(registry)
+}
+
+pub(crate) fn missing(config: &Path) -> Error {
+    Error::new(format!("{} has no `state` block, so nothing is recorded", config.display()))
+        .help(r#"add `state { uri = "sqlite:registry.db" }`, and reload the service"#)
 }
 
 /// Contacts nothing. A reload that leaves the settings alone keeps the connections, and so

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rivet_compile::{Effect, Explanation, Program};
+use rivet_compile::{Explanation, Program};
 use rivet_diagnostic::harmless;
 
 use crate::exit::Exit;
@@ -34,7 +34,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     if args.json {
         output::json(&serde_json::json!({ "key": args.key, "hierarchies": explanations }))?;
     } else {
-        let texts: Vec<_> = explanations.iter().map(|it| describe(&args.key, it)).collect();
+        let texts: Vec<_> = explanations.iter().map(|it| it.describe(&args.key)).collect();
         output::print(harmless(&texts.join("\n\n")))?;
     }
     Ok(Exit::Success)
@@ -52,29 +52,4 @@ fn explain(args: &Args) -> anyhow::Result<Vec<Explanation>> {
                 .with_input(&facts, |input| program.explain(&args.key, input))?)
         }
     }
-}
-
-fn describe(key: &str, explanation: &Explanation) -> String {
-    let mut lines = vec![match &explanation.value {
-        Some(value) => format!("{key} = {}", serde_json::json!(value)),
-        None => format!("{key} is not set"),
-    }];
-    let width =
-        explanation.layers.iter().map(|layer| layer.file.chars().count()).max().unwrap_or(0);
-    for layer in &explanation.layers {
-        let effect = match layer.effect {
-            Effect::Sets => "sets",
-            Effect::Merged => "merged",
-            Effect::Removes => "removes",
-            Effect::Overridden => "overridden",
-            Effect::Silent => "silent",
-        };
-        let value = layer
-            .value
-            .as_ref()
-            .map(|value| serde_json::json!(value).to_string())
-            .unwrap_or_default();
-        lines.push(format!("  {:<width$}  {effect:<10} {value}", layer.file).trim_end().to_owned());
-    }
-    lines.join("\n")
 }

@@ -12,4 +12,5 @@ mod lifecycle;
 mod limits;
 mod monitoring;
 mod releases;
+mod reports;
 mod secrets;

@@ -49,7 +49,10 @@ async fn no_fact_reaches_a_secret_that_was_not_granted() {
         assert!(service.line_of(&reply)["cause"].to_string().contains("no `allow` rule"));
     }
     for (folder, name) in [("ca", "key"), ("db", "../ca/key"), ("db/../ca", "key")] {
-        database.compile_with(json!({"folder": folder, "name": name})).await.refused(422, "compile_error");
+        database
+            .compile_with(json!({"folder": folder, "name": name}))
+            .await
+            .refused(422, "compile_error");
     }
     assert!(!service.log().contains("hunter"), "{}", service.log());
 }

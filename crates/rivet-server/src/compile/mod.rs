@@ -156,9 +156,7 @@ impl Shared {
 
         let release = site.release.digest();
         let assets = Arc::new(AssetList::new(release, compiled.catalog.assets()));
-        if assets.has_external() && !self.delivery.allows_external_assets() {
-            let message = "`external_asset` cannot be used with `signed_assets`: \
-                           the service signs only the release's own files";
+        if let Some(message) = self.delivery.refusal(&assets) {
             return Err(Failure::new(ErrorCode::CompileError, message));
         }
         let (mut json, digest) = compiled.catalog.into_json();

@@ -67,6 +67,11 @@ impl Library {
         self.follower(environment).site(node).await
     }
 
+    /// Any release of the store, parsed, for a command of the operator's.
+    pub(crate) async fn load(&self, digest: Digest) -> Result<Arc<Site>, String> {
+        self.shelf.site(digest).await.map_err(|error| error.to_string())
+    }
+
     /// A release that a ticket names, which need not be live any more.
     pub(crate) async fn release(
         &self,
