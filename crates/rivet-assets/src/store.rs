@@ -117,7 +117,7 @@ pub fn open(config: &SourceConfig, credentials: &Credentials) -> Result<Arc<dyn 
         #[cfg(feature = "s3")]
         (StoreUri::S3(path), _) => Ok(Arc::new(s3::S3Store::new(path, config, credentials))),
         #[cfg(feature = "gcs")]
-        (StoreUri::Gcs(path), _) => Ok(Arc::new(gcs::GcsStore::new(path, config, credentials))),
+        (StoreUri::Gcs(path), _) => Ok(Arc::new(gcs::GcsStore::new(path, config, credentials)?)),
         #[cfg(not(feature = "s3"))]
         (StoreUri::S3(_), _) => Err(Error::invalid(&config.uri, "built without the `s3` feature")),
         #[cfg(not(feature = "gcs"))]

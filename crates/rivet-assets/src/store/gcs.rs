@@ -32,13 +32,17 @@ pub(super) struct GcsStore {
 }
 
 impl GcsStore {
-    pub(super) fn new(path: &BucketPath, config: &SourceConfig, credentials: &Credentials) -> Self {
-        Self {
+    pub(super) fn new(
+        path: &BucketPath,
+        config: &SourceConfig,
+        credentials: &Credentials,
+    ) -> Result<Self> {
+        Ok(Self {
             uri: config.uri.clone(),
             path: path.clone(),
             bucket: format!("projects/_/buckets/{}", path.bucket()),
-            connection: Connection::new(config, credentials),
-        }
+            connection: Connection::new(config, credentials)?,
+        })
     }
 
     async fn open(&self, key: &str) -> Result<Option<(Body, Version)>> {

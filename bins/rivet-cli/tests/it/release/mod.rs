@@ -12,6 +12,7 @@ macro_rules! stories {
             $marker,
             a_host_without_credentials_outlives_its_urls_and_keeps_no_secret,
             a_host_with_credentials_reads_the_bucket_itself,
+            an_external_asset_is_read_with_the_hosts_credentials,
             source_mode_compiles_on_the_host,
             a_killed_publisher_changes_nothing_and_racing_ones_lose_nothing,
             a_missing_bucket_and_a_refusal_are_explained
@@ -41,10 +42,5 @@ mod on_gcs_with_iam_signing {
 mod full {
     mod on_minio {
         stories!(crate::release::bucket::Bucket::minio(), ignore = "needs MinIO");
-        stories!(
-            crate::release::bucket::Bucket::minio(),
-            ignore = "needs MinIO",
-            an_external_asset_is_read_with_the_hosts_credentials
-        );
     }
 }

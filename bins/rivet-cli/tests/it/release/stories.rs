@@ -149,7 +149,6 @@ pub(super) fn a_host_with_credentials_reads_the_bucket_itself(bucket: &Bucket) {
     assert!(requests.iter().all(|request| parameter(request, "Signature").is_none()));
 }
 
-/// An external asset has no `endpoint` setting, so only S3's can be sent to loopback.
 pub(super) fn an_external_asset_is_read_with_the_hosts_credentials(bucket: &Bucket) {
     let (host, tool) = (Host::with_site(""), Digest::of("a tool"));
     host.set_site(&format!(
@@ -161,6 +160,10 @@ pub(super) fn an_external_asset_is_read_with_the_hosts_credentials(bucket: &Buck
         host.apply()
             .envs(bucket.credentials.clone())
             .env("AWS_ENDPOINT_URL", &bucket.endpoint)
+            .env(
+                "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE",
+                format!("{}/storage/v1/", bucket.endpoint),
+            )
             .ran()
     };
     apply().fails_with("the object does not exist");

@@ -17,9 +17,11 @@ use tokio::sync::OnceCell;
 use super::iam::{IamSigner, is_machine_account};
 use crate::retry::retry;
 use crate::store::cloud::{ATTEMPTS, PART, READ_LIMIT, within};
-use crate::{Credentials, Error, ErrorKind, Result, SourceConfig};
+use crate::{Credentials, Endpoint, Error, ErrorKind, Result, SourceConfig};
 
 const GOOGLE: &str = "https://storage.googleapis.com";
+/// The variable by which `gcloud`, too, is told of a private endpoint.
+const OVERRIDE: &str = "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE";
 /// Far above a full page of a thousand objects.
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 
@@ -34,16 +36,17 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) fn new(config: &SourceConfig, credentials: &Credentials) -> Self {
+    pub(super) fn new(config: &SourceConfig, credentials: &Credentials) -> Result<Self> {
         let http = rivet_http::Client::builder().allow_http().proxy_from_environment().build();
-        Self {
-            config: config.clone(),
+        let endpoint = config.endpoint.clone().map(Ok).or_else(overridden_endpoint).transpose()?;
+        Ok(Self {
+            config: SourceConfig { endpoint, ..config.clone() },
             source: credentials.clone(),
             credentials: OnceCell::new(),
             storage: OnceCell::new(),
             signer: OnceCell::new(),
             http: http.expect("no certificate was given"),
-        }
+        })
     }
 
     pub(super) fn endpoint(&self) -> &str {
@@ -116,6 +119,13 @@ impl Connection {
         let key = serde_json::from_str(json).map_err(|e| no_credentials(&self.config.uri, &e))?;
         Ok(Some(service_account::Builder::new(key)))
     }
+}
+
+/// The endpoint that the environment names, without the API's path that `gcloud` wants on it.
+fn overridden_endpoint() -> Option<Result<Endpoint>> {
+    let url = std::env::var(OVERRIDE).ok().filter(|url| !url.is_empty())?;
+    let endpoint = url.trim_end_matches('/').trim_end_matches("/storage/v1").parse();
+    Some(endpoint.map_err(|why: String| Error::invalid(OVERRIDE, why)))
 }
 
 /// Makes the calls to Google's JSON APIs that do not go through the SDK.
