@@ -85,7 +85,8 @@ pub struct FolderTree {
 }
 
 impl FolderTree {
-    /// Lists the site at `root`, leaving out the dot files at its top and refusing a symlink that leaves it.
+    /// Lists the site at `root`, leaving out the dot files at its top and every `.git`, and
+    /// refusing a symlink that leaves it.
     pub fn open(root: impl AsRef<Path>) -> Result<Self, TreeError> {
         let given = root.as_ref();
         let root = given.canonicalize().map_err(io_error(given))?;
@@ -98,9 +99,12 @@ impl FolderTree {
         }
         let mut paths = Vec::new();
         let mut walk = walkdir::WalkDir::new(&root).min_depth(1).follow_links(true).into_iter();
+        // A module that was cloned into the site has its history in `.git`, and often a token.
         let outside = |path: &Path| {
-            path.strip_prefix(&root)
-                .map_or(true, |rest| rest.as_os_str().as_encoded_bytes().starts_with(b"."))
+            path.strip_prefix(&root).map_or(true, |rest| {
+                rest.as_os_str().as_encoded_bytes().starts_with(b".")
+                    || rest.iter().any(|name| name == ".git")
+            })
         };
         while let Some(entry) = walk.next() {
             let entry = match entry {

@@ -29,6 +29,18 @@ fn dot_files_at_the_root_are_left_out_and_links_inside_are_followed() {
 }
 
 #[test]
+fn gits_own_files_are_left_out_at_any_depth() {
+    let root = folder();
+    let site = root.path().join("site");
+    fs::create_dir(site.join("a/.git")).unwrap();
+    for path in ["a/.git/config", "a/.gitconfig", "a-b/.git"] {
+        fs::write(site.join(path), "").unwrap();
+    }
+    let tree = FolderTree::open(site).unwrap();
+    assert_eq!(tree.paths(), ["a-b/x", "a/.gitconfig", "a/.keep", "main.hcl"]);
+}
+
+#[test]
 fn a_link_that_leaves_the_site_is_refused() {
     for (target, words) in [
         ("../../outside", "leaves the site"),
