@@ -21,8 +21,11 @@ const RCLONE: Need = Need::Conda("rclone");
 const FILES: usize = 5000;
 /// The file that each later publish changes.
 const EDITED: &str = "site/files/7/7.conf";
-const CREDENTIALS: [(&str, &str); 2] =
-    [("AWS_ACCESS_KEY_ID", Minio::KEY_ID), ("AWS_SECRET_ACCESS_KEY", Minio::SECRET)];
+const CREDENTIALS: [(&str, &str); 3] = [
+    ("AWS_ACCESS_KEY_ID", Minio::KEY_ID),
+    ("AWS_SECRET_ACCESS_KEY", Minio::SECRET),
+    ("AWS_EC2_METADATA_DISABLED", "true"),
+];
 
 pub(super) fn prepare(peers: bool) -> Result<()> {
     MINIO.meet()?;
@@ -155,7 +158,8 @@ fn release(bench: &Bench, minio: &Minio, verb: &str) -> Command {
 
 fn rclone(minio: &Minio, verb: &str, site: &Path) -> Result<Command> {
     let mut command = Command::new(RCLONE.meet()?.join("rclone"));
-    command.env_clear().args([verb, "--config", "/dev/null", "--s3-provider", "Minio"]);
+    command.env_clear().envs(CREDENTIALS);
+    command.args([verb, "--config", "/dev/null", "--s3-provider", "Minio"]);
     command.args(["--s3-endpoint", &minio.endpoint(), "--s3-access-key-id", Minio::KEY_ID]);
     command.args(["--s3-secret-access-key", Minio::SECRET]);
     command.arg(site).arg(format!(":s3:{}/site", Minio::BUCKET));

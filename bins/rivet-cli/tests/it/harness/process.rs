@@ -14,8 +14,9 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// The `rivet` binary, with nothing of this machine's environment.
 pub(crate) fn rivet() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rivet"));
-    // Without credentials, the AWS SDK would look for a metadata service.
+    // Without credentials, each cloud's SDK would look for a metadata service.
     command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").stdin(Stdio::null());
+    command.env("GOOGLE_APPLICATION_CREDENTIALS", "/nonexistent/credentials.json");
     command
 }
 
