@@ -108,6 +108,7 @@ impl Releases {
 
     /// The release that `text` names: a digest, or at least its first six digits.
     pub async fn resolve(&self, text: &str) -> Result<Digest> {
+        let text = text.trim();
         if let Ok(digest) = text.parse() {
             return Ok(digest);
         }

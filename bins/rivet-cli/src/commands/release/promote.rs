@@ -11,6 +11,9 @@ use crate::exit::Exit;
 use crate::failure::Usage;
 use crate::output;
 
+/// How each kind of verified identity begins.
+const NODE_KINDS: [&str; 4] = ["urn:rivet:node:", "gcp:instance:", "oidc:", "attested:"];
+
 #[derive(clap::Args)]
 pub(super) struct PromoteArgs {
     /// The release's digest, or at least six of its first digits
@@ -29,7 +32,7 @@ pub(super) struct PromoteArgs {
     percent: Option<u8>,
 
     /// Give it only to nodes whose verified identity matches, as a canary; may be repeated
-    #[arg(long, value_name = "GLOB", conflicts_with = "percent")]
+    #[arg(long, value_name = "GLOB", conflicts_with = "percent", value_parser = node_glob)]
     nodes: Vec<String>,
 
     /// Print JSON
@@ -66,6 +69,21 @@ pub(super) fn promote(args: PromoteArgs) -> anyhow::Result<Exit> {
         Ok((release, moved))
     })?;
     report(release, Outcome::new(&args.environment, &moved), args.json)
+}
+
+/// A canary that no node gets would pass for a healthy one.
+fn node_glob(glob: &str) -> Result<String, String> {
+    let (start, wild) = glob
+        .split_once(['*', '?', '[', '{', '\\'])
+        .map_or((glob, false), |(start, _)| (start, true));
+    if NODE_KINDS.iter().any(|kind| start.starts_with(kind) || wild && kind.starts_with(start)) {
+        return Ok(glob.to_owned());
+    }
+    Err(format!(
+        "it can match no node, since a glob matches the whole identity, which starts with one of \
+         `{}`; try '*:{glob}'",
+        NODE_KINDS.join("`, `")
+    ))
 }
 
 pub(super) fn rollback(args: RollbackArgs) -> anyhow::Result<Exit> {

@@ -45,6 +45,13 @@ fn a_release_is_published_tried_promoted_and_rolled_back() {
     let new = publish(&host, "new", "");
     assert!(say("publish site").ends_with("2 files; uploaded 0 new objects (0 B)\n"));
 
+    // A digest that a pipeline read from a file keeps its line ending.
+    for glob in ["*:web-*", "gcp:*", "urn:rivet:node:web-01"] {
+        assert_eq!(
+            say(&format!("promote {new}\r\n --environment production --nodes {glob}")),
+            format!("production now uses {old}, and {new} on nodes matching {glob:?}\n")
+        );
+    }
     assert_eq!(
         say(&format!("promote {new} --environment production --percent 10")),
         format!("production now uses {old}, and {new} on 10% of nodes\n")
@@ -130,6 +137,9 @@ fn mistakes_on_the_command_line_are_named() {
         ("list --endpoint http://127.0.0.1", 64, "`endpoint` applies only to s3://"),
         ("publish site --environment ../x", 64, "an environment's name is"),
         ("promote abcdef --environment e --nodes [", 64, "unclosed character class"),
+        ("promote abcdef --environment e --nodes web-*", 64, "try '*:web-*'"),
+        ("promote abcdef --environment e --nodes gcp", 64, "it can match no node"),
+        ("promote abcdef --environment e --nodes mtls:uri:urn:*", 64, "it can match no node"),
         ("promote abcdef --environment e --percent 101", 64, "1..=100"),
         ("promote abcdef012 --environment e", 1, "no release starts with abcdef012"),
         ("promote latest --environment e", 1, "a release is named by its digest"),
