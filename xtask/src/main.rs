@@ -3,6 +3,7 @@
 mod bench;
 mod ci;
 mod demo;
+mod dist;
 mod needs;
 mod process;
 mod test;
@@ -21,6 +22,8 @@ enum Task {
     Ci(ci::Options),
     /// Measure release builds beside Puppet and CFEngine
     Bench(bench::Options),
+    /// Write Debian packages and a tarball to target/dist
+    Dist(dist::Options),
     /// Install what `test --full` needs, and print its environment for a shell to `eval`
     Env(test::Samples),
 }
@@ -31,6 +34,7 @@ fn main() -> anyhow::Result<()> {
         Task::Test(options) => test::run(&options),
         Task::Ci(options) => ci::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Dist(options) => dist::run(&options),
         Task::Env(samples) => test::print_environment(&samples),
     }
 }

@@ -1,0 +1,3 @@
+//! Suites that need root or installed programs.
+
+mod packages;

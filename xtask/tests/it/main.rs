@@ -1,0 +1,3 @@
+//! What the tasks make, put to use.
+
+mod full;
