@@ -7,6 +7,7 @@ use rivet_catalog::Environment;
 use rivet_config::{Error, FilePath, Located};
 use serde::Deserialize;
 
+use crate::attestation::AttestationConfig;
 use crate::credential::AuthenticationConfig;
 use crate::state::SYSTEM_STATE_DIR;
 
@@ -51,6 +52,7 @@ struct File {
     secrets_dir: Option<FilePath>,
     server: Option<Located<ServerConfig>>,
     authentication: Option<Located<AuthenticationConfig>>,
+    attestation: Option<Located<AttestationConfig>>,
     source: Option<Located<SourceConfig>>,
 }
 
@@ -85,7 +87,17 @@ impl Config {
 
 impl File {
     fn into_mode(self, path: &Path) -> Result<Mode, Error> {
-        match (self.server, self.authentication, self.source) {
+        let attested = |block| AuthenticationConfig::Attested(Box::new(block));
+        let (name, credential) = match (self.authentication, self.attestation) {
+            (Some(_), Some(attestation)) => {
+                return Err(attestation
+                    .error("`authentication` and `attestation` are both set")
+                    .help("a host proves who it is in one way; remove the other block"));
+            }
+            (None, Some(attestation)) => ("attestation", Some(attestation.map(attested))),
+            (authentication, None) => ("authentication", authentication),
+        };
+        match (self.server, credential, self.source) {
             (Some(_), _, Some(source)) => {
                 Err(source.error("`server` and `source` are both set").help(
                     "keep `server` to get catalogs from the service, or `source` to compile here",
@@ -93,7 +105,7 @@ impl File {
             }
             (Some(server), None, None) => Err(server
                 .error("`server` needs an `authentication` block")
-                .help("add one with `type = \"mtls\"`, `\"gcp\"` or `\"oidc\"`")),
+                .help("add one with `type = \"mtls\"`, `\"gcp\"` or `\"oidc\"`, or an `attestation` block")),
             (Some(server), Some(authentication), None) => {
                 check_url(&server.url, &["https"])?;
                 authentication.check()?;
@@ -101,7 +113,7 @@ impl File {
                 Ok(Mode::Server { server, authentication })
             }
             (None, Some(authentication), Some(_)) => {
-                Err(authentication.error("`authentication` has no effect in source mode").help(
+                Err(authentication.error(format!("`{name}` has no effect in source mode")).help(
                     "the store is read with the host's own cloud credentials; remove this block",
                 ))
             }

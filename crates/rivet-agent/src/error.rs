@@ -44,6 +44,8 @@ pub enum Error {
     Tls(rivet_http::TlsConfigError),
     #[error("cannot get an identity token from {cause}")]
     Metadata { cause: rivet_http::Error, hint: &'static str },
+    #[error("cannot get an identity token from {cause}")]
+    MetadataNotReady { cause: rivet_http::Error, hint: &'static str },
     #[error("{0}")]
     Transport(rivet_http::Error),
     #[error("{url}: no answer in time")]
@@ -89,7 +91,9 @@ impl Error {
     /// What the operator can do about it.
     pub fn hint(&self) -> Option<&'static str> {
         Some(match self {
-            Self::BadState { hint, .. } | Self::Metadata { hint, .. } => hint,
+            Self::BadState { hint, .. }
+            | Self::Metadata { hint, .. }
+            | Self::MetadataNotReady { hint, .. } => hint,
             Self::Io { cause, .. } if cause.kind() == io::ErrorKind::PermissionDenied => {
                 "run as root, or name a folder of this user's with `--state-dir` or `state_dir`"
             }
@@ -138,6 +142,7 @@ impl Error {
                     _ => Recovery::Down,
                 }
             }
+            Self::MetadataNotReady { .. } => Recovery::Busy(Some(Duration::from_secs(1))),
             Self::Silent { .. } => Recovery::Down,
             Self::Store(cause) if cause.is_outage() => Recovery::Down,
             Self::Refused(refusal) => refusal.recovery(),
@@ -151,6 +156,15 @@ impl Error {
         match self {
             Self::Refused(refusal) => refusal.code == ErrorCode::UnknownTicket,
             Self::Asset { cause, .. } => cause.is_unknown_ticket(),
+            _ => false,
+        }
+    }
+
+    /// Whether the service did not accept the credential.
+    pub(crate) fn is_unauthenticated(&self) -> bool {
+        match self {
+            Self::Refused(refusal) => refusal.code == ErrorCode::Unauthenticated,
+            Self::Asset { cause, .. } => cause.is_unauthenticated(),
             _ => false,
         }
     }

@@ -6,6 +6,7 @@
 //! runtime.
 
 mod assets;
+mod attestation;
 mod config;
 mod credential;
 mod error;

@@ -29,6 +29,11 @@ impl Principals {
                 "write `{MTLS}NAME`, `{GCP}EMAIL`, `{OIDC}ISSUER:SUBJECT` or `{ATTESTED}VERIFIER`"
             )));
         }
+        if principal.strip_prefix(ATTESTED).is_some_and(|verifier| verifier.contains(':')) {
+            return Err(principal.error("this names an attested node, not its principal").help(
+                format!("write `{ATTESTED}VERIFIER`, and `claims = [{{ workload_id = \"ID\" }}]`"),
+            ));
+        }
         if principal.contains('*') {
             return Err(principal
                 .error("a principal is matched exactly, and `*` is no wildcard")
@@ -80,6 +85,7 @@ impl Principals {
         let text = self.as_str();
         (text.starts_with(MTLS) && !authenticator.accepts(Mechanism::Mtls))
             || (text.starts_with(GCP) && !authenticator.accepts(Mechanism::Gcp))
+            || text.strip_prefix(ATTESTED).is_some_and(|name| !authenticator.has_verifier(name))
             || (text.starts_with(OIDC) && oidc_subject(text, authenticator).is_none())
     }
 }

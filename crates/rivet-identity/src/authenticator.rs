@@ -7,10 +7,12 @@ use rivet_protocol::Token;
 use rustls::server::NoClientAuth;
 use rustls::server::danger::ClientCertVerifier;
 
+use crate::attest::{Attestor, Refusal};
 use crate::gcp::GcpVerifier;
 use crate::jwt::{JwtVerifier, UnverifiedToken};
 use crate::mtls::MtlsVerifier;
 use crate::oidc::OidcVerifier;
+use crate::store::{Conflict, NodeStore, Standing, StoreError};
 use crate::tls::KeyPossession;
 use crate::{
     AuthenticationConfig, Expiry, Mechanism, OidcConfig, PeerCertificates, Rejection, UnixTime,
@@ -26,12 +28,34 @@ pub struct Credentials<'a> {
     pub token: Option<&'a Token>,
 }
 
+impl Credentials<'_> {
+    /// Checks that the node which these credentials were found to be has not been shut out.
+    pub fn check_standing(
+        &self,
+        identity: &VerifiedIdentity,
+        store: &dyn NodeStore,
+    ) -> Result<(), Rejection> {
+        let attested = self.certificates.filter(|_| identity.mechanism() == Mechanism::Attested);
+        let node = identity.node().as_str();
+        let conflict = match store.standing(node, attested.and_then(PeerCertificates::key)) {
+            Standing::Good => return Ok(()),
+            Standing::Revoked => Conflict::Revoked,
+            Standing::KeyRetired => Conflict::KeyRetired,
+            Standing::Unknown => {
+                return Err(StoreError("revocations cannot be read".into()).into());
+            }
+        };
+        Err(Refusal::Denied { node: node.into(), conflict }.into())
+    }
+}
+
 /// Verifies credentials as a server's `authentication` blocks direct.
 #[derive(Debug, Default)]
 pub struct Authenticator {
     mtls: Option<MtlsVerifier>,
     gcp: Option<GcpVerifier>,
     oidc: Vec<OidcVerifier>,
+    attestor: Option<Arc<Attestor>>,
 }
 
 impl Authenticator {
@@ -42,6 +66,22 @@ impl Authenticator {
         let mut authenticator = Self::default();
         Error::all(blocks.iter().filter_map(|block| authenticator.add(block).err()))?;
         Ok(authenticator)
+    }
+
+    /// Also accepts the certificates that `attestor` issues.
+    #[must_use]
+    pub fn with_attestor(self, attestor: Option<Arc<Attestor>>) -> Self {
+        Self { attestor, ..self }
+    }
+
+    /// What the `attestation` block made, if there is one.
+    pub fn attestor(&self) -> Option<&Arc<Attestor>> {
+        self.attestor.as_ref()
+    }
+
+    /// Whether an attestation verifier of this name is in force.
+    pub fn has_verifier(&self, name: &str) -> bool {
+        self.attestor.as_ref().is_some_and(|attestor| attestor.has_verifier(name))
     }
 
     /// Verifies a request's credential as of `now`.
@@ -56,10 +96,13 @@ impl Authenticator {
         match (credentials.certificates, credentials.token) {
             (None, None) => Err(Rejection::NoCredential),
             (Some(_), Some(_)) => Err(Rejection::TwoCredentials),
-            (Some(certificates), None) => match &self.mtls {
-                Some(mtls) => mtls.verify(certificates, now),
-                None => Err(Rejection::NotConfigured("client certificate")),
-            },
+            (Some(certificates), None) => {
+                let attested = self.attestor.as_ref().and_then(|it| it.identify(certificates, now));
+                attested.unwrap_or_else(|| match &self.mtls {
+                    Some(mtls) => mtls.verify(certificates, now),
+                    None => Err(Rejection::NotConfigured("client certificate")),
+                })
+            }
             (None, Some(token)) => self.verify_token(token, now).await,
         }
     }
@@ -70,9 +113,9 @@ impl Authenticator {
     /// [`Authenticator::authenticate`], so that kept and resumed connections are judged like new
     /// ones, and a refused host gets a request id in place of a bare TLS alert.
     pub fn client_cert_verifier(&self) -> Arc<dyn ClientCertVerifier> {
-        match self.mtls {
-            Some(_) => Arc::new(KeyPossession::new()),
-            None => Arc::new(NoClientAuth),
+        match self.mtls.is_some() || self.attestor.is_some() {
+            true => Arc::new(KeyPossession::new()),
+            false => Arc::new(NoClientAuth),
         }
     }
 
@@ -90,6 +133,7 @@ impl Authenticator {
             Mechanism::Mtls => self.mtls.is_some(),
             Mechanism::Gcp => self.gcp.is_some(),
             Mechanism::Oidc => !self.oidc.is_empty(),
+            Mechanism::Attested => self.attestor.is_some(),
         }
     }
 
@@ -100,12 +144,14 @@ impl Authenticator {
 
     /// When each CA and revocation list in force expires.
     pub fn expiries(&self) -> Vec<Expiry> {
-        self.mtls.iter().flat_map(|mtls| mtls.trust().expiries()).collect()
+        let attested = self.attestor.iter().flat_map(|attestor| attestor.expiries());
+        self.mtls.iter().flat_map(|mtls| mtls.trust().expiries()).chain(attested).collect()
     }
 
     /// What is allowed in the configuration but will refuse hosts.
     pub fn warnings(&self) -> Vec<String> {
-        self.mtls.iter().flat_map(|mtls| mtls.trust().warnings()).collect()
+        let attested = self.attestor.iter().flat_map(|attestor| attestor.warnings());
+        self.mtls.iter().flat_map(|mtls| mtls.trust().warnings()).chain(attested).collect()
     }
 
     async fn verify_token(

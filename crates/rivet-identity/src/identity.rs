@@ -61,6 +61,8 @@ pub enum Mechanism {
     Gcp,
     /// An OpenID Connect token.
     Oidc,
+    /// A certificate from the node CA.
+    Attested,
 }
 
 impl Mechanism {
@@ -70,6 +72,7 @@ impl Mechanism {
             Self::Mtls => "mtls",
             Self::Gcp => "gcp",
             Self::Oidc => "oidc",
+            Self::Attested => "attested",
         }
     }
 }

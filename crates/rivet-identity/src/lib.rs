@@ -4,8 +4,10 @@
 //! [`Credentials`] into a [`VerifiedIdentity`] or a [`Rejection`]. No other crate can make a
 //! `VerifiedIdentity`, and nothing that a host merely reports is an input to one.
 //!
-//! The time is always an argument. The only I/O after start-up is the fetching of issuers' keys.
+//! The time is always an argument. After start-up, the only I/O is the fetching of issuers' keys
+//! and, for [`attest`], the reading of manifests and the calls to a [`store::NodeStore`].
 
+pub mod attest;
 mod authenticator;
 mod config;
 mod gcp;

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use crate::UnixTime;
+use crate::attest::Refusal;
 
 /// Why a credential was refused.
 ///
@@ -132,6 +133,9 @@ pub enum Rejection {
     InvalidNodeUri { found: String },
     #[error("the certificate's trusted extension `{name}` {problem}")]
     InvalidExtension { name: String, problem: &'static str },
+
+    #[error(transparent)]
+    Attestation(#[from] Refusal),
 }
 
 /// All that a refused caller may learn.
@@ -141,6 +145,10 @@ pub enum RejectionKind {
     Missing,
     /// There was more than one: 400.
     Ambiguous,
+    /// A certificate request is unusable: 400.
+    Malformed,
+    /// The credential is good, but the registry holds something against its node: 403.
+    Barred,
     /// The credential failed a check: 401.
     Invalid,
     /// The credential cannot be checked just now: 503.
@@ -154,16 +162,23 @@ impl Rejection {
             Self::NoCredential => RejectionKind::Missing,
             Self::TwoCredentials => RejectionKind::Ambiguous,
             Self::KeysUnavailable { .. } => RejectionKind::Unavailable,
+            Self::Attestation(refusal) => refusal.kind(),
             _ => RejectionKind::Invalid,
         }
     }
 
     /// The coarse reason, in words for the caller.
     pub fn public_message(&self) -> &'static str {
+        if let Self::Attestation(refusal) = self
+            && let Some(message) = refusal.public_message()
+        {
+            return message;
+        }
         match self.kind() {
+            RejectionKind::Malformed => "the certificate request is not valid",
             RejectionKind::Missing => "a client certificate or a bearer token is required",
             RejectionKind::Ambiguous => "send a client certificate or a bearer token, not both",
-            RejectionKind::Invalid => "the credential was not accepted",
+            RejectionKind::Invalid | RejectionKind::Barred => "the credential was not accepted",
             RejectionKind::Unavailable => "the credential cannot be verified just now",
         }
     }
@@ -209,6 +224,7 @@ impl Rejection {
             Self::NodeUriCount { .. } => "node_uri_count",
             Self::InvalidNodeUri { .. } => "invalid_node_uri",
             Self::InvalidExtension { .. } => "invalid_extension",
+            Self::Attestation(refusal) => refusal.code(),
         }
     }
 }

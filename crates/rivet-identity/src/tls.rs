@@ -10,6 +10,7 @@ use x509_cert::Certificate;
 use x509_cert::der::{Decode, Encode};
 
 use crate::UnixTime;
+use crate::store::KeyFingerprint;
 use crate::x509::fingerprint;
 
 /// The certificates that a connection's client presented, leaf first. They are not yet trusted.
@@ -27,6 +28,10 @@ impl PeerCertificates {
             chain: chain.iter().map(|certificate| certificate.clone().into_owned()).collect(),
             fingerprint: fingerprint(chain.iter().map(|certificate| &**certificate)),
         }
+    }
+
+    pub(crate) fn key(&self) -> Option<KeyFingerprint> {
+        Some(KeyFingerprint::of(&public_key(self.chain.first()?).ok()?))
     }
 }
 

@@ -31,6 +31,9 @@ pub enum ErrorCode {
     Unauthenticated,
     /// No rule admits this identity, or the ticket is not for this node or this asset.
     Forbidden,
+    /// The credential is good, but its node is revoked or bound to another, or its join token is
+    /// spent.
+    NodeRefused,
     /// The ticket's one refresh has been used.
     TicketSpent,
     /// No such endpoint.
@@ -64,7 +67,7 @@ impl ErrorCode {
         match self {
             Self::BadRequest => 400,
             Self::Unauthenticated => 401,
-            Self::Forbidden | Self::TicketSpent => 403,
+            Self::Forbidden | Self::NodeRefused | Self::TicketSpent => 403,
             Self::NotFound | Self::UnknownEnvironment | Self::UnknownTicket => 404,
             Self::MethodNotAllowed => 405,
             Self::Timeout => 408,

@@ -7,6 +7,7 @@
 //! All that comes from the configuration file is one `State`, which a reload replaces whole.
 
 mod api;
+mod attestation;
 mod check_ins;
 mod compile;
 mod config;
@@ -24,6 +25,7 @@ mod tickets;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use attestation::join_token_verifier;
 pub use compile::describe;
 pub use registry::open_registry;
 pub use server::{Control, Server, check};

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::state::{Service, State};
-use crate::{check_ins, monitoring, net, registry};
+use crate::{attestation, check_ins, monitoring, net, registry};
 
 /// Connections that may wait to be accepted. The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: u32 = 4096;
@@ -66,11 +66,14 @@ impl Server {
             let Control { service, stop, .. } = self.control.clone();
             AbortOnDropHandle::new(tokio::spawn(monitoring::serve(listener, service, stop)))
         });
+        let manifests =
+            tokio::spawn(attestation::follow_manifests(Arc::clone(&self.control.service)));
         let upkeep = tokio::spawn(registry::keep_up(Arc::clone(&self.control.service)));
         let served = CancellationToken::new();
         let recorder =
             tokio::spawn(check_ins::record(Arc::clone(&self.control.service), served.clone()));
         net::serve(self.listener, self.control.service, self.control.stop).await;
+        manifests.abort();
         upkeep.abort();
         served.cancel();
         let _ = tokio::time::timeout(LAST_WRITE, recorder).await;

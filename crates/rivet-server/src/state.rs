@@ -11,7 +11,7 @@ use rivet_config::{Error, Located};
 use rivet_identity::{Authenticator, Expiry};
 use rivet_registry::Registry;
 
-use crate::api::{Intake, Turns};
+use crate::api::{Gate, Intake, Turns};
 use crate::check_ins::CheckIns;
 use crate::compile::Compiler;
 use crate::config::{Config, Limits};
@@ -19,7 +19,7 @@ use crate::delivery::Delivery;
 use crate::library::Library;
 use crate::monitoring::Metrics;
 use crate::tickets::Tickets;
-use crate::{expiry, net, registry};
+use crate::{attestation, expiry, net, registry};
 
 /// What lasts as long as the process.
 pub(crate) struct Service {
@@ -64,6 +64,7 @@ pub(crate) struct State {
     pub(crate) secrets_dir: Option<PathBuf>,
     pub(crate) delivery: Delivery,
     pub(crate) intake: Intake,
+    pub(crate) gate: Gate,
     pub(crate) compiler: Compiler,
     pub(crate) limits: Limits,
 }
@@ -88,7 +89,9 @@ impl State {
 
         let registry = registry::configure(&config, previous.and_then(|it| it.registry.as_ref()))?;
 
-        let authenticator = Authenticator::new(&config.authentication)?;
+        let attestor = previous.and_then(|previous| previous.authenticator.attestor());
+        let attestor = attestation::configure(&config, attestor.map(Arc::as_ref))?;
+        let authenticator = Authenticator::new(&config.authentication)?.with_attestor(attestor);
         if let Some(previous) = previous {
             authenticator.inherit_keys(&previous.authenticator);
         }
@@ -116,6 +119,7 @@ impl State {
             secrets_dir: config.secrets_dir()?,
             delivery,
             intake: Intake::new(&config.limits),
+            gate: Gate::new(&config.limits),
             compiler,
             limits: config.limits,
         })

@@ -40,7 +40,8 @@ pub(crate) fn run(args: Args) -> Result<(), Error> {
   rivet-server --config {server}
   rivet run --config {agent}
 
-The service does not need the two CA keys, pki/*-ca-key.pem: keep them somewhere safe.",
+Another host joins with agent-join.hcl and a token from `rivet-server token create`.
+The service does not need pki/server-ca-key.pem or pki/node-ca-key.pem: keep them somewhere safe.",
         url = made.url,
         node = made.node,
         store = made.store,

@@ -92,7 +92,7 @@ fn check_names_each_mistake_and_its_place() {
         (format!("signed_asset_ttl_secs = 0\n{good}"), "server.hcl:1:25", "from 1 to 3600"),
         (format!("signed_asset_ttl_secs = 3601\n{good}"), "server.hcl:1:25", "from 1 to 3600"),
         (format!("limits {{ queue = 0 }}\n{good}"), "server.hcl:1:18", "1 or more"),
-        (good.replace(MTLS, ""), "server.hcl:1:1", "`authentication` is required"),
+        (good.replace(MTLS, ""), "or an `attestation`", "no `authentication` block"),
     ];
     for (text, place, want) in cases {
         deployment.folder.write("server.hcl", text);

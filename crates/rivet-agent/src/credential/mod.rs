@@ -1,27 +1,43 @@
 //! What a host shows the service to prove who it is.
 
-mod gcp;
+pub(crate) mod gcp;
+pub(crate) mod metadata;
 
 use rivet_config::{FilePath, Located};
 use rivet_http::ClientBuilder;
 use rivet_protocol::Token;
 use serde::Deserialize;
 
-use crate::Error;
-use crate::config::check_url;
+use crate::attestation::AttestationConfig;
+use crate::config::{ServerConfig, check_url};
 use crate::retry::Retry;
+use crate::{Error, Session};
 
 /// The `authentication` block.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum AuthenticationConfig {
-    Mtls { cert_file: FilePath, key_file: FilePath },
-    Gcp { audience: Located<String>, metadata_url: Option<Located<String>> },
-    Oidc { token_file: FilePath },
+    Mtls {
+        cert_file: FilePath,
+        key_file: FilePath,
+    },
+    Gcp {
+        audience: Located<String>,
+        metadata_url: Option<Located<String>>,
+    },
+    Oidc {
+        token_file: FilePath,
+    },
+    /// Stands for an `attestation` block.
+    #[serde(skip)]
+    Attested(Box<AttestationConfig>),
 }
 
 impl AuthenticationConfig {
     pub(crate) fn check(&self) -> Result<(), rivet_config::Error> {
+        if let Self::Attested(attestation) = self {
+            return attestation.check();
+        }
         let Self::Gcp { audience, metadata_url } = self else { return Ok(()) };
         if audience.trim().is_empty() {
             return Err(audience
@@ -36,6 +52,8 @@ impl AuthenticationConfig {
     pub(crate) async fn obtain(
         &self,
         client: ClientBuilder,
+        server: &ServerConfig,
+        session: &Session<'_>,
         retry: Retry<'_>,
     ) -> Result<(ClientBuilder, Credential), Error> {
         Ok(match self {
@@ -51,12 +69,18 @@ impl AuthenticationConfig {
                 (client, Credential::Token(gcp::identity_token(base, audience, retry).await?))
             }
             Self::Oidc { token_file } => (client, Credential::TokenFile(token_file.clone())),
+            Self::Attested(attestation) => {
+                let (certificate, key) = attestation.identity(server, session, retry).await?;
+                (client.identity(certificate, key), Credential::Certificate)
+            }
         })
     }
 }
 
 /// The credential of one run.
 pub(crate) enum Credential {
+    /// The host has yet to attest.
+    None,
     Certificate,
     Token(Token),
     /// Read for each request, since a long download can outlast a token.
@@ -67,7 +91,7 @@ impl Credential {
     /// The bearer token for the next request, if this kind has one.
     pub(crate) fn token(&self) -> Result<Option<Token>, Error> {
         Ok(match self {
-            Self::Certificate => None,
+            Self::None | Self::Certificate => None,
             Self::Token(token) => Some(token.clone()),
             Self::TokenFile(file) => Some(Token::new(file.read_token()?)),
         })

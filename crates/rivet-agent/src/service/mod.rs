@@ -7,21 +7,22 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use rivet_catalog::{Digest, Hasher};
-use rivet_http::{Bytes, Client, Request, Response};
+use rivet_http::{Bytes, Client, ClientBuilder, Request, Response};
 use rivet_protocol::{
     AssetLocations, COMPILE_PATH, CompileRequest, REFRESH_PATH, REPORTS_HEADER, REPORTS_PATH,
     RefreshRequest, RefreshResponse, Report, ReportRequest, ReportResponse, TICKET_HEADER, Ticket,
     asset_path,
 };
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 pub use self::refusal::Refusal;
-use crate::Error;
 use crate::config::ServerConfig;
 use crate::credential::{AuthenticationConfig, Credential};
 use crate::facts::Facts;
 use crate::retry::Retry;
+use crate::{Error, Session};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The longest silence inside an answer. One such stall leaves no time for a second attempt.
@@ -30,6 +31,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(17);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
 /// Several hundred times a catalog of 1,000 resources.
 const MAX_ANSWER_BYTES: usize = 256 << 20;
+const MAX_SMALL_ANSWER_BYTES: usize = 256 << 10;
 
 /// The compile service, as one authenticated host sees it during one run.
 pub(crate) struct Service {
@@ -40,12 +42,24 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    /// Gets the host's credential. The service itself is not contacted yet.
+    /// Gets the host's credential. The service is contacted only to attest.
     pub(crate) async fn new(
         server: &ServerConfig,
         authentication: &AuthenticationConfig,
+        session: &Session<'_>,
         retry: Retry<'_>,
     ) -> Result<Self, Error> {
+        let obtained = authentication.obtain(Self::client(server)?, server, session, retry);
+        let (client, credential) = obtained.await?;
+        Self::with(server, client, credential)
+    }
+
+    /// The service as a host sees it that has no certificate yet.
+    pub(crate) fn anonymous(server: &ServerConfig) -> Result<Self, Error> {
+        Self::with(server, Self::client(server)?, Credential::None)
+    }
+
+    fn client(server: &ServerConfig) -> Result<ClientBuilder, Error> {
         // With HTTP/2 the downloads share the compile's connection, and so reach the replica
         // that knows their ticket.
         let mut client = Client::builder()
@@ -57,7 +71,14 @@ impl Service {
             ca_file.read_certificates()?;
             client = client.ca_bundle(ca_file.read_protected()?);
         }
-        let (client, credential) = authentication.obtain(client, retry).await?;
+        Ok(client)
+    }
+
+    fn with(
+        server: &ServerConfig,
+        client: ClientBuilder,
+        credential: Credential,
+    ) -> Result<Self, Error> {
         let client = client.build().map_err(Error::Tls)?;
         Ok(Self {
             url: server.url().to_owned(),
@@ -128,6 +149,19 @@ impl Service {
             if hasher.finish() == digest { Ok(()) } else { Err(Error::WrongDigest(digest)) }
         };
         retry.run(attempt).await
+    }
+
+    /// One attempt at a request whose answer is small, and must end in `left`.
+    pub(crate) async fn exchange<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+        left: Duration,
+    ) -> Result<T, Error> {
+        let body = serde_json::to_vec(body).expect("requests have only string keys");
+        let request = self.client.post(&format!("{}{path}", self.url)).json(body).timeout(left);
+        let answer = self.send(request, left).await?.bytes(MAX_SMALL_ANSWER_BYTES).await;
+        serde_json::from_slice(&answer.map_err(Error::Transport)?).map_err(|e| self.garbled(&e))
     }
 
     /// An answer that breaks the protocol.

@@ -57,6 +57,10 @@ impl Refusal {
             ErrorCode::Forbidden => {
                 "an `allow` rule on the service must admit this host to this environment"
             }
+            ErrorCode::NodeRefused => {
+                "on the service, `rivet-server token create` makes a new token, `node forget` lets \
+                 a rebuilt host in, and `node restore` undoes a revocation"
+            }
             ErrorCode::UnknownEnvironment => "publish a release with `rivet release publish`",
             ErrorCode::TooLarge => "make the custom facts smaller, or raise the service's `limits`",
             ErrorCode::Overloaded => "try again later",

@@ -14,7 +14,7 @@ use crate::facts::{self, Facts};
 use crate::reporting::{self, Contact};
 use crate::retry::Retry;
 use crate::service::Service;
-use crate::{Config, Error, Origin, RunReport, Session};
+use crate::{Config, Error, Origin, RunReport, Session, attestation};
 
 pub(super) struct ServerSource<'a> {
     pub(super) config: &'a Config,
@@ -28,10 +28,16 @@ impl CatalogSource for ServerSource<'_> {
     fn obtain(&self, session: &Session<'_>) -> Result<Obtained, Error> {
         let cache = Cache::of(session.state()?);
         let facts = facts::gather_until(self.config.facts_dir.as_deref(), session.stop())?;
+        let is_attested = matches!(self.authentication, AuthenticationConfig::Attested(_));
         let (catalog, origin) = session.online(async {
             match self.check_in(session, &cache, &facts).await {
                 // The service restarted, or this is another replica. Nothing has changed yet.
                 Err(error) if error.is_unknown_ticket() => {
+                    self.check_in(session, &cache, &facts).await
+                }
+                // The node CA or the verifier has changed since the certificate was issued.
+                Err(error) if error.is_unauthenticated() && is_attested => {
+                    attestation::discard_certificate(session)?;
                     self.check_in(session, &cache, &facts).await
                 }
                 result => result,
@@ -65,7 +71,7 @@ impl ServerSource<'_> {
     ) -> Result<(Catalog, Origin), Error> {
         let known = self.known(session, cache)?;
         let retry = Retry::start(session.observer());
-        let service = Service::new(self.server, self.authentication, retry).await?;
+        let service = Service::new(self.server, self.authentication, session, retry).await?;
         let target_identity = facts.get("target").and_then(|target| target["identity"].as_str());
         let contact =
             Rc::new(Contact { service, target_identity: target_identity.map(Into::into) });

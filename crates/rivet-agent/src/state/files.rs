@@ -83,7 +83,8 @@ fn write_beside(path: &Path, pieces: &[&[u8]]) -> io::Result<NamedTempFile> {
     Ok(partial)
 }
 
-fn sync_folder(path: &Path) -> io::Result<()> {
+/// Waits until the entry for `path` in its folder is on disk.
+pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
     File::open(folder(path))?.sync_all()
 }
 

@@ -9,6 +9,7 @@
 //! | `last-run.json` | A small record of the latest run |
 //! | `last-report.json` | The report of the latest run that had something to tell |
 //! | `reports/` | Reports that the service has not taken yet |
+//! | `identity/` | An attested node's key and its latest certificate |
 //! | `catalogs/` | The last catalog of each server and environment |
 //! | `assets/` | Those catalogs' assets, by digest |
 //! | `sources/` | In source mode, the release's source files |

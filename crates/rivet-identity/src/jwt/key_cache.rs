@@ -1,5 +1,6 @@
 //! Where an issuer's keys come from, and when they are fetched again.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,6 +45,8 @@ pub struct RemoteKeys {
     pub url: Located<String>,
     /// The PEM CAs to trust for it, in place of the system's.
     pub ca_bundle: Option<Vec<u8>>,
+    /// A bearer token to send, read at each fetch.
+    pub token_file: Option<PathBuf>,
     /// How long a fetched set is used before it is fetched again.
     pub refresh_interval: Duration,
     /// The least time between two fetches that unknown keys cause.
@@ -56,6 +59,7 @@ impl RemoteKeys {
         Self {
             url,
             ca_bundle: None,
+            token_file: None,
             refresh_interval: REFRESH_INTERVAL,
             early_refresh_interval: EARLY_REFRESH_INTERVAL,
         }
@@ -231,7 +235,13 @@ impl Remote {
     }
 
     async fn fetch(&self) -> Result<KeySet, String> {
-        let request = self.client.get(&self.settings.url).header("accept", "application/json");
+        // The second is what a Kubernetes API server serves.
+        let accept = "application/json, application/jwk-set+json";
+        let mut request = self.client.get(&self.settings.url).header("accept", accept);
+        if let Some(path) = &self.settings.token_file {
+            let token = FilePath::from(path.clone()).read_token();
+            request = request.bearer(&token.map_err(|error| error.to_string())?);
+        }
         let body = async {
             request.timeout(FETCH_TIMEOUT).send().await?.success()?.bytes(MAX_JWKS_BYTES).await
         };

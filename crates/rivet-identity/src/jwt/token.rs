@@ -104,6 +104,15 @@ impl VerifiedToken {
         names.try_fold(first, |parent, name| parent.get(name))
     }
 
+    /// As [`VerifiedToken::get`], where a name may itself hold dots, as `kubernetes.io` does.
+    pub fn find(&self, path: &str) -> Option<&Value> {
+        fn within<'a>(claims: &'a Claims, path: &str) -> Option<&'a Value> {
+            let below = |(at, _)| within(claims.get(&path[..at])?.as_object()?, &path[at + 1..]);
+            claims.get(path).or_else(|| path.match_indices('.').find_map(below))
+        }
+        within(&self.0, path)
+    }
+
     /// A claim that may be absent, but is refused as not being `expected` unless `read` takes it.
     pub fn optional<'a, T>(
         &'a self,

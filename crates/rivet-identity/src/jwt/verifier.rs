@@ -16,6 +16,8 @@ use crate::{Rejection, UnixTime};
 pub struct TokenPolicy {
     /// The `iss`, byte for byte.
     pub issuer: String,
+    /// Whether `iss` is left to the caller, because the keys or another claim decide it.
+    pub any_issuer: bool,
     /// What `aud` must be or hold.
     pub audience: String,
     /// The algorithms that the issuer may sign with.
@@ -30,18 +32,24 @@ pub struct TokenPolicy {
 impl TokenPolicy {
     /// RS256, an hour's lifetime and a minute's leeway. The audience may not be blank.
     pub fn new(issuer: &str, audience: &Located<String>) -> Result<Self, Error> {
-        if audience.is_empty() || audience.trim() != **audience {
-            return Err(audience
-                .error("the audience is empty, or has white space around it")
-                .help("use a name that only this service answers to, such as its URL"));
-        }
+        Self::check_audience(audience)?;
         Ok(Self {
             issuer: issuer.to_owned(),
+            any_issuer: false,
             audience: audience.to_string(),
             algorithms: &[Algorithm::Rs256],
             max_lifetime: Duration::from_secs(3600),
             leeway: Duration::from_secs(60),
         })
+    }
+
+    pub(crate) fn check_audience(audience: &Located<String>) -> Result<(), Error> {
+        if audience.is_empty() || audience.trim() != **audience {
+            return Err(audience
+                .error("the audience is empty, or has white space around it")
+                .help("use a name that only this service answers to, such as its URL"));
+        }
+        Ok(())
     }
 }
 
@@ -85,7 +93,7 @@ impl JwtVerifier {
             let expected = algorithms.collect::<Vec<_>>().join(" or ");
             return Err(Rejection::WrongAlgorithm { found: quote(&token.algorithm), expected });
         }
-        if !token.is_from(self.issuer()) {
+        if !self.policy.any_issuer && !token.is_from(self.issuer()) {
             return Err(token.wrong_issuer());
         }
         self.keys.check_signature(&token, now).await?;

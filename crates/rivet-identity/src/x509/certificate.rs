@@ -1,5 +1,7 @@
 //! What a certificate says, readable only once its chain has been verified.
 
+use std::net::IpAddr;
+
 use serde_json::Value;
 use x509_cert::der::asn1::Any;
 use x509_cert::der::oid::ObjectIdentifier;
@@ -35,6 +37,10 @@ pub struct AlternativeNames {
     pub uris: Vec<String>,
     /// The DNS names.
     pub dns_names: Vec<String>,
+    /// The email addresses.
+    pub emails: Vec<String>,
+    /// The IP addresses.
+    pub addresses: Vec<IpAddr>,
 }
 
 impl VerifiedCertificate {
@@ -70,6 +76,12 @@ impl VerifiedCertificate {
             match name {
                 GeneralName::UniformResourceIdentifier(uri) => names.uris.push(uri.to_string()),
                 GeneralName::DnsName(name) => names.dns_names.push(name.to_string()),
+                GeneralName::Rfc822Name(email) => names.emails.push(email.to_string()),
+                GeneralName::IpAddress(octets) => {
+                    let v4 = <[u8; 4]>::try_from(octets.as_bytes()).map(IpAddr::from);
+                    let v6 = <[u8; 16]>::try_from(octets.as_bytes()).map(IpAddr::from);
+                    names.addresses.extend(v4.or(v6));
+                }
                 _ => {}
             }
         }

@@ -4,11 +4,11 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use rivet_authz::Permit;
 use rivet_catalog::{Digest, Environment};
-use rivet_identity::{Credentials, RejectionKind, VerifiedIdentity};
+use rivet_identity::{Credentials, Rejection, RejectionKind, VerifiedIdentity};
 use rivet_protocol::{ErrorCode, Token};
 use rustls::pki_types::UnixTime;
 
-use super::{Exchange, Failure};
+use super::{Exchange, Failure, Record};
 use crate::net::Peer;
 
 /// A peer whose credential has been verified for this request.
@@ -29,15 +29,11 @@ impl Caller {
         let credentials =
             Credentials { certificates: peer.certificates.as_ref(), token: token.as_ref() };
         let verdict = exchange.state.authenticator.authenticate(credentials, UnixTime::now()).await;
-        let identity = verdict.map_err(|rejection| {
-            exchange.record.reason = Some(rejection.code());
-            let code = match rejection.kind() {
-                RejectionKind::Missing | RejectionKind::Invalid => ErrorCode::Unauthenticated,
-                RejectionKind::Ambiguous => ErrorCode::BadRequest,
-                RejectionKind::Unavailable => ErrorCode::Unavailable,
-            };
-            Failure::new(code, rejection.public_message()).because(rejection)
-        })?;
+        let identity = verdict.map_err(|rejection| refuse(&mut exchange.record, rejection))?;
+        if let Some(registry) = &exchange.state.registry {
+            (credentials.check_standing(&identity, &**registry))
+                .map_err(|rejection| refuse(&mut exchange.record, rejection))?;
+        }
         exchange.record.identity = Some(identity.clone());
         let (principal, node) = (identity.principal().as_str(), identity.node().as_str());
         let key = Digest::of(format!("{}:{principal}{node}", principal.len()).as_bytes());
@@ -61,6 +57,18 @@ impl Caller {
             Failure::new(ErrorCode::Forbidden, message).because(denial)
         })
     }
+}
+
+/// Tells the caller the coarse reason, and the log the exact one.
+pub(super) fn refuse(record: &mut Record, rejection: Rejection) -> Failure {
+    record.reason = Some(rejection.code());
+    let code = match rejection.kind() {
+        RejectionKind::Missing | RejectionKind::Invalid => ErrorCode::Unauthenticated,
+        RejectionKind::Ambiguous | RejectionKind::Malformed => ErrorCode::BadRequest,
+        RejectionKind::Barred => ErrorCode::NodeRefused,
+        RejectionKind::Unavailable => ErrorCode::Unavailable,
+    };
+    Failure::new(code, rejection.public_message()).because(rejection)
 }
 
 /// RFC 6750, section 2.1. Any other scheme, such as SigV4, is refused rather than ignored.

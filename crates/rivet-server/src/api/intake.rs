@@ -17,9 +17,16 @@ use crate::net::LINGER;
 const FREE_BYTES: usize = 64 << 10;
 /// How many bodies of the greatest size may be held at once.
 const LARGEST_AT_ONCE: usize = 8;
+/// The same for callers who have yet to prove anything. A real proof takes a few KiB.
+const STRANGER_FREE_BYTES: usize = 4 << 10;
+const STRANGER_MOST_BYTES: usize = 64 << 10;
+const STRANGER_SHARED_BYTES: usize = 16 << 20;
 
 pub(crate) struct Intake {
     most_bytes: usize,
+    /// What an error calls that limit.
+    limit_name: &'static str,
+    free_bytes: usize,
     patience: Duration,
     memory: Arc<Semaphore>,
 }
@@ -44,7 +51,23 @@ impl Intake {
     pub(crate) fn new(limits: &Limits) -> Self {
         let most_bytes = limits.request_bytes.get();
         let shared = most_bytes.saturating_mul(LARGEST_AT_ONCE).min(Semaphore::MAX_PERMITS);
-        Self { most_bytes, patience: limits.request(), memory: Arc::new(Semaphore::new(shared)) }
+        Self {
+            most_bytes,
+            limit_name: "`limits.request_bytes`",
+            free_bytes: FREE_BYTES,
+            patience: limits.request(),
+            memory: Arc::new(Semaphore::new(shared)),
+        }
+    }
+
+    pub(super) fn for_strangers(limits: &Limits) -> Self {
+        Self {
+            most_bytes: STRANGER_MOST_BYTES,
+            limit_name: "the size limit for attestation",
+            free_bytes: STRANGER_FREE_BYTES,
+            patience: limits.handshake(),
+            memory: Arc::new(Semaphore::new(STRANGER_SHARED_BYTES)),
+        }
     }
 
     pub(super) async fn json<T: DeserializeOwned>(
@@ -81,10 +104,10 @@ impl Intake {
     fn reserve(&self, Room(held): &mut Room, size: usize) -> Result<(), Failure> {
         if size > self.most_bytes {
             let message =
-                format!("the request is over `limits.request_bytes`, which is {}", self.most_bytes);
+                format!("the request is over {}, which is {}", self.limit_name, self.most_bytes);
             return Err(Failure::new(ErrorCode::TooLarge, message));
         }
-        let covered = FREE_BYTES + held.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
+        let covered = self.free_bytes + held.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
         if size <= covered {
             return Ok(());
         }

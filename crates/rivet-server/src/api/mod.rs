@@ -1,6 +1,7 @@
 //! Routes a request to its endpoint, and logs one line about what came of it.
 
 mod assets;
+mod attest;
 mod body;
 mod caller;
 mod compile;
@@ -8,6 +9,7 @@ mod failure;
 mod intake;
 mod record;
 mod reports;
+mod throttle;
 
 use std::sync::Arc;
 
@@ -16,14 +18,16 @@ use http::request::Parts;
 use http::{HeaderValue, Request, Response, Version};
 use hyper::body::Incoming;
 use rivet_protocol::{
-    ASSETS_PATH, COMPILE_PATH, ErrorCode, REFRESH_PATH, REPORTS_HEADER, REPORTS_PATH,
-    REQUEST_ID_HEADER,
+    ASSETS_PATH, ATTEST_PATH, CHALLENGE_PATH, COMPILE_PATH, ErrorCode, REFRESH_PATH, RENEW_PATH,
+    REPORTS_HEADER, REPORTS_PATH, REQUEST_ID_HEADER,
 };
 
+pub(crate) use attest::Gate;
 pub(crate) use failure::Failure;
 pub(crate) use intake::{Intake, Room};
 pub(crate) use reports::Turns;
 
+use self::attest::Step;
 use self::body::Body;
 use self::caller::Caller;
 use self::record::Record;
@@ -43,6 +47,7 @@ enum Endpoint {
     Refresh,
     Reports,
     Asset,
+    Attestation(Step),
 }
 
 impl Endpoint {
@@ -51,6 +56,9 @@ impl Endpoint {
             COMPILE_PATH => Some(Self::Compile),
             REFRESH_PATH => Some(Self::Refresh),
             REPORTS_PATH => Some(Self::Reports),
+            CHALLENGE_PATH => Some(Self::Attestation(Step::Challenge)),
+            ATTEST_PATH => Some(Self::Attestation(Step::Attest)),
+            RENEW_PATH => Some(Self::Attestation(Step::Renew)),
             _ => path.starts_with(ASSETS_PATH).then_some(Self::Asset),
         }
     }
@@ -61,12 +69,15 @@ impl Endpoint {
             Self::Refresh => "refresh",
             Self::Reports => "reports",
             Self::Asset => "asset",
+            Self::Attestation(Step::Challenge) => "challenge",
+            Self::Attestation(Step::Attest) => "attest",
+            Self::Attestation(Step::Renew) => "renew",
         }
     }
 
     fn method(self) -> &'static str {
         match self {
-            Self::Compile | Self::Refresh | Self::Reports => "POST",
+            Self::Compile | Self::Refresh | Self::Reports | Self::Attestation(_) => "POST",
             Self::Asset => "GET",
         }
     }
@@ -99,7 +110,7 @@ pub(crate) async fn answer(
     }
     let headers = response.headers_mut();
     // An HTTP/1.1 connection cannot be used again once a body on it has been left unread.
-    let unread = stranger
+    let unread = (stranger && code.is_some())
         || matches!(code, Some(ErrorCode::TooLarge | ErrorCode::Timeout | ErrorCode::Overloaded));
     if unread && head.version < Version::HTTP_2 {
         headers.insert(CONNECTION, HeaderValue::from_static("close"));
@@ -128,6 +139,9 @@ async fn dispatch(
         let message = format!("this endpoint takes {}", endpoint.method());
         return Err(Failure::new(ErrorCode::MethodNotAllowed, message));
     }
+    if let Endpoint::Attestation(step) = endpoint {
+        return attest::answer(exchange, step, peer, body).await;
+    }
     // Before the body is read, so that a stranger can make the service hold nothing.
     let caller = Caller::authenticate(exchange, peer, &head.headers).await?;
     let _busy = peer.activity.busy();
@@ -136,5 +150,6 @@ async fn dispatch(
         Endpoint::Refresh => assets::refresh(exchange, &caller, body).await,
         Endpoint::Reports => reports::store(exchange, &caller, body).await,
         Endpoint::Asset => assets::download(exchange, &caller, head).await,
+        Endpoint::Attestation(_) => unreachable!("it was answered above"),
     }
 }

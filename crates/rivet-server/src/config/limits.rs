@@ -21,6 +21,7 @@ pub(crate) struct Limits {
     pub(crate) compile_threads: NonZeroUsize,
     pub(crate) queue: NonZeroUsize,
     pub(crate) queue_per_node: NonZeroUsize,
+    pub(crate) attestations_per_sec: NonZeroU32,
     compile_steps: u64,
     compile_memory_bytes: u64,
     compile_depth: u32,
@@ -92,6 +93,8 @@ impl Default for Limits {
             compile_threads: size(cores + 2),
             queue: size(256),
             queue_per_node: size(4),
+            // From one address, which may be a load balancer's.
+            attestations_per_sec: NonZeroU32::new(5000).expect("no default is zero"),
             compile_steps: compile.steps,
             compile_memory_bytes: compile.memory,
             compile_depth: compile.depth,

@@ -9,6 +9,7 @@ use rivet_assets::SourceConfig;
 use rivet_authz::AllowRule;
 use rivet_config::{Error, FilePath, Labelled, Located};
 use rivet_identity::AuthenticationConfig;
+use rivet_identity::attest::AttestationConfig;
 use rivet_registry::StateConfig;
 use serde::Deserialize;
 
@@ -19,7 +20,9 @@ pub(crate) struct Config {
     pub(crate) listen: Located<String>,
     pub(crate) source: Located<SourceConfig>,
     pub(crate) tls: TlsConfig,
+    #[serde(default)]
     pub(crate) authentication: Vec<AuthenticationConfig>,
+    pub(crate) attestation: Option<Located<AttestationConfig>>,
     #[serde(default)]
     pub(crate) allow: Vec<Labelled<AllowRule>>,
     #[serde(default)]

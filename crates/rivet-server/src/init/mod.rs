@@ -58,11 +58,19 @@ pub fn create(folder: &Path, options: &Options) -> Result<Deployment, Error> {
 
     let server = include_str!("server.hcl")
         .replace("@LISTEN@", &quoted(&options.listen.to_string()))
-        .replace("@STORE@", &quoted(&store));
+        .replace("@STORE@", &quoted(&store))
+        .replace("@URL@", &quoted(&url));
     let agent = include_str!("agent.hcl").replace("@URL@", &quoted(&url));
     let mut files = key_material(options, &node)
         .map_err(|error| Error::new(format!("cannot make the certificates: {error}")))?;
-    files.extend([("agent.hcl".into(), agent, PUBLIC), ("server.hcl".into(), server, PUBLIC)]);
+    let joining = include_str!("agent-join.hcl").replace("@URL@", &quoted(&url));
+    let verifier = include_str!("join-token.yaml").to_owned();
+    files.extend([
+        ("manifests/join-token.yaml".into(), verifier, PUBLIC),
+        ("agent-join.hcl".into(), joining, PUBLIC),
+        ("agent.hcl".into(), agent, PUBLIC),
+        ("server.hcl".into(), server, PUBLIC),
+    ]);
 
     let mut paths = files.iter().rev().map(|(name, ..)| folder.join(name));
     if let Some(taken) = paths.find(|path| path.symlink_metadata().is_ok()) {
@@ -71,7 +79,8 @@ pub fn create(folder: &Path, options: &Options) -> Result<Deployment, Error> {
     }
     make_folder(&folder.join("pki"), 0o755)?;
     make_folder(&folder.join("facts.d"), 0o755)?;
-    // Releases may hold secrets.
+    // Manifests and releases may hold secrets.
+    make_folder(&folder.join("manifests"), 0o700)?;
     make_folder(&folder.join("store"), 0o700)?;
     for (name, text, mode) in files {
         let path = folder.join(name);
@@ -81,13 +90,18 @@ pub fn create(folder: &Path, options: &Options) -> Result<Deployment, Error> {
     Ok(Deployment { server_config, agent_config, store, url, node })
 }
 
-/// Each certificate and key as a file's name, text and mode. There are two CAs, so that whoever
+/// Each certificate and key as a file's name, text and mode. The CAs are separate, so that whoever
 /// can certify a node cannot pose as the service.
 fn key_material(options: &Options, node: &str) -> Result<Vec<(String, String, u32)>, rcgen::Error> {
     let (server_ca, server) = pki::server(&options.hostnames)?;
     let (node_ca, node) = pki::node(&options.node, node)?;
-    let pairs =
-        [("server-ca", server_ca), ("server", server), ("node-ca", node_ca), ("node", node)];
+    let pairs = [
+        ("server-ca", server_ca),
+        ("server", server),
+        ("node-ca", node_ca),
+        ("node", node),
+        ("attestation-ca", pki::attestation_ca()?),
+    ];
     let files = pairs.into_iter().flat_map(|(stem, pair)| {
         [
             (format!("pki/{stem}.pem"), pair.certificate, PUBLIC),

@@ -33,12 +33,21 @@ pub(super) fn node(name: &str, uri: &str) -> Result<(Pair, Pair), Error> {
     issue_from_new_ca("Rivet Node CA", leaf)
 }
 
-fn issue_from_new_ca(ca_name: &str, mut leaf: CertificateParams) -> Result<(Pair, Pair), Error> {
-    let mut ca = params(ca_name, CA_LIFETIME);
+/// A third CA, whose key the service holds, for attested nodes.
+pub(super) fn attestation_ca() -> Result<Pair, Error> {
+    let ca = new_ca("Rivet Attestation CA")?;
+    Ok(Pair { certificate: ca.pem(), key: ca.key().serialize_pem() })
+}
+
+fn new_ca(name: &str) -> Result<CertifiedIssuer<'static, KeyPair>, Error> {
+    let mut ca = params(name, CA_LIFETIME);
     ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+    CertifiedIssuer::self_signed(ca, KeyPair::generate()?)
+}
 
+fn issue_from_new_ca(ca_name: &str, mut leaf: CertificateParams) -> Result<(Pair, Pair), Error> {
+    let ca = new_ca(ca_name)?;
     leaf.is_ca = IsCa::ExplicitNoCa;
     leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     leaf.use_authority_key_identifier_extension = true;

@@ -21,3 +21,21 @@ allow "nodes" {
   principal_prefix = "mtls:uri:urn:rivet:node:"
   environments     = ["production"]
 }
+
+# Remembers nodes, join tokens, revocations and reports. Replicas share a `postgres://` one.
+state {
+  uri = "sqlite:registry.db"
+}
+
+# Gives a short-lived certificate to a host that satisfies a verifier in manifests/.
+attestation {
+  manifests    = "manifests"
+  ca_cert_file = "pki/attestation-ca.pem"
+  ca_key_file  = "pki/attestation-ca-key.pem"
+  audience     = @URL@
+}
+
+allow "joined" {
+  principal    = "attested:join-token"
+  environments = ["production"]
+}
