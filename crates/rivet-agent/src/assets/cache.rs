@@ -1,10 +1,11 @@
-//! The asset cache. A file gets its name there only once its bytes have that digest.
+//! The asset cache. A file gets its name there only once its bytes have that digest, and is hashed
+//! again by every run that needs it: neither a size nor a time shows that the bytes are the same.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use rivet_catalog::Digest;
 use tempfile::NamedTempFile;
@@ -13,23 +14,15 @@ use super::{Want, Wants};
 use crate::Error;
 use crate::state::{State, files};
 
-/// Up to this size an asset is hashed at every run, and so need not be flushed to disk.
-const ALWAYS_HASHED_BYTES: u64 = 1 << 20;
-/// The modification time of a verified file. Any write to it moves the time off this value.
-const SEALED: Duration = Duration::from_secs(1_000_000_000);
-
 /// The `assets` folder.
 #[derive(Debug)]
 pub(crate) struct Cache {
     dir: PathBuf,
-    /// The engine checks every asset that it writes. If the disk has spoilt a sealed one, that
-    /// run fails, and the next one looks again.
-    trusts_seals: bool,
 }
 
 impl Cache {
     pub(crate) fn of(state: &State) -> Self {
-        Self { dir: state.dir().join("assets"), trusts_seals: state.last_run_succeeded() }
+        Self { dir: state.dir().join("assets") }
     }
 
     pub(crate) fn path(&self, digest: &Digest) -> PathBuf {
@@ -53,18 +46,11 @@ impl Cache {
         files::partial(&self.dir).map_err(Error::io("write to", &self.dir))
     }
 
-    /// Names a staged file whose digest has been checked.
+    /// Names a staged file whose digest has been checked. It is not flushed, since one that a
+    /// power cut tears is found by its digest and fetched again.
     pub(super) fn admit(&self, staged: NamedTempFile, digest: &Digest) -> Result<(), Error> {
         let path = self.path(digest);
-        let admit = || {
-            let file = staged.as_file();
-            if file.metadata()?.len() > ALWAYS_HASHED_BYTES {
-                file.sync_data()?;
-                file.set_modified(SystemTime::UNIX_EPOCH + SEALED)?;
-            }
-            staged.persist(&path).map(drop).map_err(io::Error::from)
-        };
-        admit().map_err(Error::io("write", &path))
+        staged.persist(&path).map(drop).map_err(|failure| Error::io("write", &path)(failure.error))
     }
 
     /// Removes every asset but these.
@@ -81,10 +67,6 @@ impl Cache {
         let metadata = file.metadata()?;
         if want.size.is_some_and(|size| size != metadata.len()) {
             return Ok(false);
-        }
-        let sealed = metadata.modified()? == SystemTime::UNIX_EPOCH + SEALED;
-        if sealed && self.trusts_seals && metadata.len() > ALWAYS_HASHED_BYTES {
-            return Ok(true);
         }
         Ok(Digest::of_reader(&file)?.0 == *digest)
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rivet_resources::Summary;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{State, files};
 use crate::{Error, Provenance, RunReport};
@@ -44,27 +44,14 @@ impl State {
         self.write_record(started_at, false, End::NotRun { error: error.first_line() })
     }
 
-    /// Whether a record says that the last run went well.
-    pub(crate) fn last_run_succeeded(&self) -> bool {
-        #[derive(Deserialize)]
-        struct Verdict {
-            succeeded: bool,
-        }
-        let json = files::read(&self.record_file()).ok().flatten().unwrap_or_default();
-        serde_json::from_slice(&json).is_ok_and(|verdict: Verdict| verdict.succeeded)
-    }
-
     fn write_record(
         &self,
         started_at: Timestamp,
         succeeded: bool,
         end: End<'_>,
     ) -> Result<(), Error> {
-        write(self.record_file(), &Record { format: RunReport::FORMAT, started_at, succeeded, end })
-    }
-
-    fn record_file(&self) -> PathBuf {
-        self.dir.join("last-run.json")
+        let record = Record { format: RunReport::FORMAT, started_at, succeeded, end };
+        write(self.dir.join("last-run.json"), &record)
     }
 }
 
