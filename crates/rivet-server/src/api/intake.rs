@@ -11,7 +11,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Failure;
 use crate::config::Limits;
-use crate::net::LINGER;
 
 /// So much of each body is never refused for want of memory. Most hosts' facts are within it.
 const FREE_BYTES: usize = 64 << 10;
@@ -34,13 +33,6 @@ pub(crate) struct Intake {
 /// A request's claim on the shared memory, to be held for as long as what was read from it.
 #[derive(Default)]
 pub(crate) struct Room(Option<OwnedSemaphorePermit>);
-
-/// Lets a refused HTTP/2 request finish, briefly and keeping none of it. An answer that comes
-/// sooner is followed by a reset of the stream, which curl 7.88 reports in place of the answer.
-pub(super) async fn discard(mut body: Incoming) {
-    let drain = async { while let Some(Ok(_)) = body.frame().await {} };
-    let _ = tokio::time::timeout(LINGER, drain).await;
-}
 
 pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
     serde_json::from_slice(body)
@@ -81,6 +73,13 @@ impl Intake {
     pub(super) async fn read(&self, body: &mut Incoming) -> Result<(Vec<u8>, Room), Failure> {
         let late = |_| Failure::new(ErrorCode::Timeout, "the request took too long to arrive");
         tokio::time::timeout(self.patience, self.bytes(body)).await.map_err(late)?
+    }
+
+    /// Reads the rest of a refused HTTP/2 request while its answer goes out, and keeps none of it.
+    /// Dropping it would reset the stream, which curl 7.88 reports in place of the answer.
+    pub(super) fn discard(&self, mut body: Incoming) {
+        let drain = async move { while let Some(Ok(_)) = body.frame().await {} };
+        tokio::spawn(tokio::time::timeout(self.patience, drain));
     }
 
     async fn bytes(&self, body: &mut Incoming) -> Result<(Vec<u8>, Room), Failure> {

@@ -95,7 +95,7 @@ pub(crate) async fn answer(
 
     let result = dispatch(&mut exchange, endpoint, peer, &head, &mut body).await;
     if head.version == Version::HTTP_2 && result.is_err() {
-        intake::discard(body).await;
+        exchange.state.intake.discard(body);
     }
     let record = exchange.record;
     record.log(result.as_ref().err());

@@ -13,7 +13,6 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use connection::Peer;
-pub(crate) use linger::LINGER;
 pub(crate) use roster::{Activity, Roster};
 
 use crate::state::Service;

@@ -188,3 +188,17 @@ fn a_version_1_crl_is_refused_at_start_with_its_cure() {
     check.args(["check", "--config"]).arg(fleet.folder.join("server.hcl"));
     check.ran().fails_with("CRL 2 of the bundle").says("`crlnumber`").says("server.hcl:");
 }
+
+#[test]
+#[ignore = "needs openssl and curl"]
+fn curl_gets_a_refusal_that_comes_while_it_is_still_sending() {
+    let pki = Pki::new();
+    let (fleet, host) = pki.deploy();
+    pki.issue("node", "node-ca", &format!("{P256} -subj /CN=web-01 {NODE}"));
+    pki.0.write("padding", " ".repeat(5 << 20));
+    for version in ["--http1.1", "--http2"] {
+        let line = pki.ask(&fleet, &host, &[version, "--json", "@padding", "--limit-rate", "1M"]);
+        assert_eq!(line["status"], 413, "{version}: {line}");
+        assert!(pki.0.read("answer.json").contains("too_large"), "{version}");
+    }
+}
