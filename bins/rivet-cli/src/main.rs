@@ -7,6 +7,7 @@ mod exit;
 mod failure;
 mod options;
 mod output;
+mod state_dir;
 
 use std::process::ExitCode;
 

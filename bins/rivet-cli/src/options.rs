@@ -3,12 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Context;
+use rivet_agent::SiteInputs;
 use rivet_agent::facts::{self, Facts};
-use rivet_agent::{SiteInputs, state};
 use rivet_catalog::{Catalog, Environment, FolderTree};
-
-use crate::failure::Hint;
 
 /// Where the facts come from.
 #[derive(clap::Args)]
@@ -65,13 +62,6 @@ impl SiteOptions {
     pub(crate) fn compile(&self, site: &Path) -> anyhow::Result<Catalog> {
         Ok(self.inputs().compile(Arc::new(FolderTree::open(site)?), self.facts.load()?)?)
     }
-}
-
-/// The state folder of a user who names none.
-pub(crate) fn default_state_dir() -> anyhow::Result<PathBuf> {
-    state::default_state_dir()
-        .context("this user has no home folder to keep state in")
-        .hint("name a folder with `--state-dir`")
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -7,7 +7,8 @@ use rivet_resources::RunMode;
 
 use crate::converge::{self, Job, Signals};
 use crate::exit::Exit;
-use crate::options::{self, SiteOptions};
+use crate::options::SiteOptions;
+use crate::state_dir;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -17,7 +18,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     inputs: SiteOptions,
 
-    /// Holds the lock and the journal [default: /var/lib/rivet for root, else ~/.local/state/rivet]
+    /// Holds the lock and the journal [default: the agent's for root, else ~/.local/state/rivet]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
 
@@ -26,7 +27,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, mode: RunMode) -> anyhow::Result<Exit> {
-    let state_dir = args.state_dir.map_or_else(options::default_state_dir, Ok)?;
+    let state_dir = args.state_dir.map_or_else(state_dir::of_local_run, Ok)?;
     let site = LocalSite {
         path: &args.site,
         facts_file: args.inputs.facts.facts.as_deref(),

@@ -1,16 +1,16 @@
 //! `rivet disable` and `rivet enable`: hold runs on this host, and allow them again.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
+use rivet_agent::Config;
 use rivet_agent::state::{Hold, State};
-use rivet_agent::{Config, DEFAULT_CONFIG_FILE};
 use rivet_diagnostic::harmless;
 use serde_json::json;
 
 use crate::exit::Exit;
-use crate::{options, output};
+use crate::{output, state_dir};
 
 #[derive(clap::Args)]
 pub(crate) struct DisableArgs {
@@ -56,15 +56,10 @@ pub(crate) fn enable(args: Args) -> anyhow::Result<Exit> {
 
 impl Args {
     fn state_dir(&self) -> anyhow::Result<PathBuf> {
-        if let Some(dir) = &self.state_dir {
-            return Ok(dir.clone());
-        }
-        // One that cannot be seen may exist, and to hold some other folder would hold nothing.
-        let default =
-            Some(Path::new(DEFAULT_CONFIG_FILE)).filter(|it| it.try_exists().unwrap_or(true));
-        match self.config.as_deref().or(default) {
-            Some(file) => Ok(Config::load(file)?.state_dir),
-            None => options::default_state_dir(),
+        match (&self.state_dir, &self.config) {
+            (Some(dir), _) => Ok(dir.clone()),
+            (None, Some(file)) => Ok(Config::load(file)?.state_dir),
+            (None, None) => state_dir::of_agent(),
         }
     }
 
