@@ -12,7 +12,7 @@ use crate::workspace::{BINARIES, cargo};
 
 /// What the `full` suites need, each with the environment variable that tells them its location.
 const FULL: &[(Need, Option<&str>)] = &[
-    (Need::Apt(&["iproute2", "util-linux"]), None),
+    (Need::Apt(&["iproute2", "python3", "util-linux"]), None),
     (Need::Conda("minio-server"), Some("RIVET_TEST_MINIO")),
     (Need::Apt(&["postgresql"]), None),
     (Need::Apt(&["prometheus"]), Some("RIVET_TEST_PROMETHEUS")),
