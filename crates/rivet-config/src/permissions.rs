@@ -78,12 +78,7 @@ fn check_entry(subject: &Path, entry: &Path, metadata: &Metadata) -> Result<(), 
     let shared = !metadata.is_symlink()
         && mode & WRITABLE_BY_GROUP_OR_OTHERS != 0
         && !(metadata.is_dir() && mode & STICKY != 0);
-    if !(foreign || shared) {
-        return Ok(());
-    }
-    // `statvfs` follows links, and a link lives on its folder's mount.
-    let on_mount = if metadata.is_symlink() { entry.parent().unwrap_or(entry) } else { entry };
-    if rustix::fs::statvfs(on_mount).is_ok_and(|fs| fs.f_flag.contains(StatVfsMountFlags::RDONLY)) {
+    if !(foreign || shared) || is_on_read_only_volume(entry, metadata) {
         return Ok(());
     }
 
@@ -100,4 +95,13 @@ fn check_entry(subject: &Path, entry: &Path, metadata: &Metadata) -> Result<(), 
         ))
         .help(format!("run `chmod go-w {entry}`, or move the file"))
     })
+}
+
+/// Kubernetes gives its read-only volumes loose modes. The root file system never counts as one:
+/// systemd's `ProtectSystem` makes it read-only to a service, and to nobody else.
+fn is_on_read_only_volume(entry: &Path, metadata: &Metadata) -> bool {
+    // `statvfs` follows links, and a link lives on its folder's mount.
+    let on_mount = if metadata.is_symlink() { entry.parent().unwrap_or(entry) } else { entry };
+    rustix::fs::statvfs(on_mount).is_ok_and(|fs| fs.f_flag.contains(StatVfsMountFlags::RDONLY))
+        && fs::metadata("/").is_ok_and(|root| root.dev() != metadata.dev())
 }

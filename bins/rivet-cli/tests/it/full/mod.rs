@@ -1,3 +1,4 @@
 //! Stories that need root or installed programs, which `cargo xtask test --full` runs.
 
+mod agent_files;
 mod system;
