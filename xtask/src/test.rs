@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::needs::Need;
 use crate::process::Run;
-use crate::workspace::{BINARIES, cargo};
+use crate::workspace::{BINARIES, EXAMPLE_PLUGIN, cargo};
 
 /// What the `full` suites need, each with the environment variable that tells them its location.
 const FULL: &[(Need, Option<&str>)] = &[
@@ -53,7 +53,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         // With the tests' own features, so that dependencies are built once.
         cargo().args(["build", "--workspace", "--bins", "--tests"]).run()?;
     } else {
-        cargo().arg("build").args(BINARIES).run()?;
+        cargo().arg("build").args(BINARIES).arg(EXAMPLE_PLUGIN).run()?;
     }
 
     let listing = options.cargo_test().args(["--tests", "--", "--ignored", "--list"]).read()?;

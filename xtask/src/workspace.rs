@@ -11,6 +11,9 @@ use crate::process::Run;
 /// The packages of the `rivet` and `rivet-server` binaries, as arguments to cargo.
 pub(crate) const BINARIES: [&str; 2] = ["--package=rivet-cli", "--package=rivet-daemon"];
 
+/// The example of a plugin in Rust, which the tests and the benchmark run.
+pub(crate) const EXAMPLE_PLUGIN: &str = "--package=rivet-plugin-mail";
+
 /// The top of the checkout.
 pub(crate) fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the checkout")

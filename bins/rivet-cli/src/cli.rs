@@ -46,6 +46,8 @@ enum Command {
     Facts(commands::facts::Args),
     /// Publish sites to a store, and choose which release each environment uses
     Release(commands::release::Args),
+    /// Decide which plugins may run on this machine
+    Plugin(commands::plugin::Args),
     /// Print completions for a shell
     Completions(commands::manuals::CompletionsArgs),
     /// Write the manual pages
@@ -72,6 +74,7 @@ impl Cli {
             Command::Enable(args) => commands::hold::enable(args),
             Command::Facts(args) => commands::facts::run(args),
             Command::Release(args) => commands::release::run(args),
+            Command::Plugin(args) => commands::plugin::run(args),
             Command::Completions(args) => commands::manuals::completions(args),
             Command::Man(args) => commands::manuals::man(args),
         }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use rivet_agent::SiteInputs;
 use rivet_agent::facts::{self, Facts};
 use rivet_catalog::{Catalog, Environment, FolderTree};
+use rivet_compile::Program;
+use rivet_plugin::Approved;
 
 /// Where the facts come from.
 #[derive(clap::Args)]
@@ -29,6 +31,26 @@ impl FactsOptions {
     }
 }
 
+/// Which plugins may run.
+#[derive(clap::Args)]
+pub(crate) struct PluginOptions {
+    /// The lock file of approved plugins [default: /etc/rivet/plugins.lock.json, if it exists]
+    #[arg(id = "plugin_lock", long = "plugin-lock", value_name = "FILE")]
+    pub(crate) lock: Option<PathBuf>,
+}
+
+impl PluginOptions {
+    /// The approved plugins. The lock file is read only if one is asked for.
+    pub(crate) fn approved(&self) -> Arc<Approved> {
+        Approved::lazy(self.lock.as_deref())
+    }
+
+    /// Loads the site in a folder.
+    pub(crate) fn load(&self, site: &Path) -> anyhow::Result<Program> {
+        Ok(Program::load_folder_with(site, &*self.approved())?)
+    }
+}
+
 /// What a local compile takes besides the site.
 #[derive(clap::Args)]
 pub(crate) struct SiteOptions {
@@ -46,6 +68,9 @@ pub(crate) struct SiteOptions {
     /// The folder in which `secret("NAME")` reads ENVIRONMENT/NAME
     #[arg(long, value_name = "DIR")]
     pub(crate) secrets_dir: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) plugins: PluginOptions,
 }
 
 impl SiteOptions {
@@ -60,7 +85,11 @@ impl SiteOptions {
 
     /// Compiles the site in a folder.
     pub(crate) fn compile(&self, site: &Path) -> anyhow::Result<Catalog> {
-        Ok(self.inputs().compile(Arc::new(FolderTree::open(site)?), self.facts.load()?)?)
+        Ok(self.inputs().compile(
+            Arc::new(FolderTree::open(site)?),
+            &self.plugins.approved(),
+            self.facts.load()?,
+        )?)
     }
 }
 

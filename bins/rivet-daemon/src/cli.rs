@@ -43,6 +43,14 @@ pub(crate) struct ConfigOption {
     pub(crate) path: PathBuf,
 }
 
+/// The option of every command that loads a release or checks what the service would load.
+#[derive(Args)]
+pub(crate) struct PluginOption {
+    /// The lock file of approved plugins [default: /etc/rivet/plugins.lock.json, if it exists]
+    #[arg(id = "plugin_lock", long = "plugin-lock", value_name = "FILE")]
+    pub(crate) lock: Option<PathBuf>,
+}
+
 impl Cli {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
         let done = match self.command {

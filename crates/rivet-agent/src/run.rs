@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use rivet_plugin::Approved;
 use rivet_resources::{Context, Options, RunMode};
 
 use crate::source::{CatalogSource, Obtained};
@@ -23,6 +24,8 @@ pub struct Run<'a> {
     pub state_dir: &'a Path,
     /// Whether to change the host, and which resources take part.
     pub options: &'a Options,
+    /// The plugins that are approved on this host, for a compile here and for their resource types.
+    pub plugins: &'a Approved,
     /// The longest wait for another run to end.
     pub lock_timeout: Duration,
     /// Where progress goes.
@@ -88,6 +91,10 @@ impl Session<'_> {
         self.run.observer
     }
 
+    pub(crate) fn plugins(&self) -> &Approved {
+        self.run.plugins
+    }
+
     pub(crate) fn stop(&self) -> &AtomicBool {
         self.run.stop
     }
@@ -125,7 +132,7 @@ impl Session<'_> {
         started: Instant,
     ) -> Result<RunReport, Error> {
         let Obtained { catalog, assets, environment, origin } = source.obtain(self)?;
-        let Run { state_dir, options, observer, stop, .. } = self.run;
+        let Run { state_dir, options, plugins, observer, stop, .. } = self.run;
         if stop.load(Ordering::Relaxed) {
             return Err(Error::Interrupted);
         }
@@ -145,8 +152,14 @@ impl Session<'_> {
         }
 
         let journal = &mut state.journal()?;
-        let context =
-            Context { assets: &assets, journal, events: observer, stop, state_dir: state.dir() };
+        let context = Context {
+            assets: &assets,
+            plugins,
+            journal,
+            events: observer,
+            stop,
+            state_dir: state.dir(),
+        };
         let result = rivet_resources::run(&catalog, options, context)?;
         let digest = (origin != Origin::Site).then(|| catalog.digest());
         let outputs = catalog.outputs().iter();

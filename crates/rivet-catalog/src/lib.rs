@@ -9,6 +9,7 @@ mod data;
 mod digest;
 mod environment;
 mod extensions;
+pub mod plugin;
 mod resource;
 pub mod schema;
 mod secrets;

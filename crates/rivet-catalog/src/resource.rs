@@ -43,7 +43,7 @@ impl Resource {
 
     /// Whether any of its attributes is sensitive.
     pub fn is_sensitive(&self) -> bool {
-        self.attributes.sensitive != 0
+        self.attributes.any_sensitive()
     }
 
     /// Whether the attribute `name` is sensitive.
@@ -149,6 +149,11 @@ impl Attributes {
     /// Whether the attribute at `position` is sensitive.
     pub fn is_sensitive(&self, position: usize) -> bool {
         self.sensitive & (1 << position) != 0
+    }
+
+    /// See [`Resource::is_sensitive`].
+    pub fn any_sensitive(&self) -> bool {
+        self.sensitive != 0
     }
 
     /// See [`Resource::spec`].

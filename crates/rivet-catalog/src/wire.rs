@@ -8,7 +8,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Attributes, Catalog, CatalogError, Data, Digest, Link, Output, Resource, schema::Schema,
+    Attributes, Catalog, CatalogError, Data, Digest, Link, Output, Resource, plugin::PluginType,
+    schema::Schema,
 };
 
 pub(crate) const REDACTED: &str = "(sensitive)";
@@ -55,6 +56,10 @@ impl Writer {
         self.raw(r#""resources":["#);
         self.separated(catalog.resources(), Self::resource);
         self.raw("]");
+        let schemas = catalog.resources().iter().map(|it| it.attributes.schema());
+        let mut types = BTreeMap::new();
+        types.extend(schemas.filter_map(|schema| Some((schema.name, schema.plugin?))));
+        self.list(r#","types":["#, types.into_values(), Self::json);
         self.list(r#","groups":["#, catalog.groups(), |writer, members| {
             writer.raw("[");
             writer.separated(members, Self::link);
@@ -170,6 +175,8 @@ struct WireCatalog {
     digest: Option<Digest>,
     resources: Vec<WireResource>,
     #[serde(default)]
+    types: Vec<PluginType>,
+    #[serde(default)]
     groups: Vec<Vec<WireLink>>,
     #[serde(default)]
     outputs: BTreeMap<Arc<str>, Data>,
@@ -212,9 +219,14 @@ pub(crate) fn decode(json: &[u8]) -> Result<(Catalog, Digest), CatalogError> {
     if wire.format != Catalog::FORMAT {
         return Err(CatalogError::Format(wire.format));
     }
+    let types = wire.types.into_iter().map(|kind| {
+        let address = format!("{}_{}", kind.plugin, kind.name);
+        kind.into_schema().map_err(|reason| CatalogError::Invalid { address, reason })
+    });
+    let types: Vec<_> = types.collect::<Result<_, _>>()?;
     let resources = wire.resources.into_iter().map(|resource| {
         let address = resource.address.clone();
-        decode_resource(resource)
+        decode_resource(resource, &types)
             .map_err(|reason| CatalogError::Invalid { address: address.to_string(), reason })
     });
     let outputs = wire.outputs.into_iter().map(|(name, value)| {
@@ -226,12 +238,13 @@ pub(crate) fn decode(json: &[u8]) -> Result<(Catalog, Digest), CatalogError> {
     Ok((catalog, wire.digest.unwrap_or(Digest::from_bytes([0; 32]))))
 }
 
-fn decode_resource(wire: WireResource) -> Result<Resource, String> {
+fn decode_resource(wire: WireResource, types: &[&'static Schema]) -> Result<Resource, String> {
     let unknown = |what, name: &str| {
         format!("this version of Rivet knows no {what} `{}`", name.escape_debug())
     };
-    let schema =
-        Schema::named(&wire.r#type).ok_or_else(|| unknown("resource type", &wire.r#type))?;
+    let schema = Schema::named(&wire.r#type)
+        .or_else(|| types.iter().copied().find(|schema| schema.name == wire.r#type))
+        .ok_or_else(|| unknown("resource type", &wire.r#type))?;
     let position = |name: &str| schema.position(name).ok_or_else(|| unknown("attribute", name));
     let mut attributes = Attributes::new(schema);
     for (name, value) in wire.attributes {

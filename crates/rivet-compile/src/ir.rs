@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use hcl_edit::expr::{BinaryOperator, UnaryOperator};
-use rivet_catalog::schema::Schema;
+use rivet_catalog::{
+    plugin::{self, Plugin},
+    schema::Schema,
+};
 use rivet_diagnostic::Span;
 
 use crate::{eval::SiteFunction, functions::Function, types::Type, value::Value};
@@ -95,6 +98,15 @@ pub(crate) enum Callee {
     Pure(&'static Function),
     /// With the folder of the module in which the call is written.
     Site(&'static SiteFunction, Arc<str>),
+    Plugin(Box<PluginFunction>),
+}
+
+pub(crate) struct PluginFunction {
+    pub(crate) plugin: Arc<dyn Plugin>,
+    /// As a site writes it: `PLUGIN::name`.
+    pub(crate) qualified: String,
+    pub(crate) name: String,
+    pub(crate) definition: plugin::Function,
 }
 
 impl Callee {
@@ -102,6 +114,7 @@ impl Callee {
         match self {
             Self::Pure(function) => function.name,
             Self::Site(function, _) => function.name,
+            Self::Plugin(function) => &function.qualified,
         }
     }
 
@@ -110,6 +123,10 @@ impl Callee {
         let (least, most) = match self {
             Self::Pure(function) => function.arity,
             Self::Site(function, _) => function.arity,
+            Self::Plugin(function) => {
+                let count = function.definition.parameters.len();
+                (count, count)
+            }
         };
         let wanted = match (least, most) {
             _ if (least..=most).contains(&count) => return None,

@@ -34,6 +34,7 @@ mod lower;
 mod program;
 mod reads;
 mod reference;
+mod required;
 mod site;
 mod stack;
 mod testing;

@@ -1,8 +1,11 @@
 //! A loaded site, and what can be asked of it.
 
-use std::{path::Path, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use rivet_catalog::{Catalog, Environment, Extensions, FolderTree, NoExtensions, SourceTree};
+use rivet_catalog::{
+    Catalog, Environment, Extensions, FolderTree, NoExtensions, SourceTree,
+    plugin::{NoPlugins, Plugins},
+};
 use rivet_diagnostic::{Diagnostic, Diagnostics, Source};
 
 use crate::{
@@ -68,20 +71,41 @@ pub struct Compiled {
 impl Program {
     /// Loads the root module and every module that it calls. The error has every mistake in their syntax and names.
     pub fn load(tree: Arc<dyn SourceTree>) -> Result<Self, Diagnostics> {
-        Self::load_from(tree, false)
+        Self::load_with(tree, &NoPlugins)
+    }
+
+    /// [`load`](Self::load) for a site that may require some of the `approved` plugins.
+    pub fn load_with(
+        tree: Arc<dyn SourceTree>,
+        approved: &dyn Plugins,
+    ) -> Result<Self, Diagnostics> {
+        Self::load_from(tree, approved, false)
     }
 
     /// [`load`](Self::load) for the site in a folder.
     pub fn load_folder(folder: impl AsRef<Path>) -> Result<Self, Diagnostics> {
+        Self::load_folder_with(folder, &NoPlugins)
+    }
+
+    /// [`load_with`](Self::load_with) for the site in a folder.
+    pub fn load_folder_with(
+        folder: impl AsRef<Path>,
+        approved: &dyn Plugins,
+    ) -> Result<Self, Diagnostics> {
         let tree = FolderTree::open(folder)
             .map_err(|error| Diagnostic::error("unreadable-site", error.to_string()))?;
-        Self::load(Arc::new(tree))
+        Self::load_with(Arc::new(tree), approved)
     }
 
     /// Every mistake and warning that can be found in a site without a host: in all its modules, called or not, in
     /// the templates that they name, in `data/`, and in all that compiles without facts or `trusted`.
     pub fn check(tree: Arc<dyn SourceTree>) -> Diagnostics {
-        match Self::load_from(tree, true) {
+        Self::check_with(tree, &NoPlugins)
+    }
+
+    /// [`check`](Self::check) for a site that may require some of the `approved` plugins.
+    pub fn check_with(tree: Arc<dyn SourceTree>, approved: &dyn Plugins) -> Diagnostics {
+        match Self::load_from(tree, approved, true) {
             Ok(program) => {
                 let mut found = program.findings.all(&program.site);
                 let mut evaluator =
@@ -101,10 +125,15 @@ impl Program {
         }
     }
 
-    fn load_from(tree: Arc<dyn SourceTree>, everything: bool) -> Result<Self, Diagnostics> {
+    fn load_from(
+        tree: Arc<dyn SourceTree>,
+        approved: &dyn Plugins,
+        everything: bool,
+    ) -> Result<Self, Diagnostics> {
         let site = Site::new(tree);
         let mut findings = Findings::default();
-        let (modules, root) = stack::with_room(|| lower::site(&site, everything, &mut findings));
+        let (modules, root) =
+            stack::with_room(|| lower::site(&site, approved, everything, &mut findings));
         if !findings.errors.has_errors() {
             return Ok(Self { site, modules, root, findings });
         }
@@ -125,6 +154,11 @@ impl Program {
         let files: std::collections::BTreeSet<_> =
             folders.flat_map(|it| site.code_in(it)).collect();
         files.into_iter().cloned().collect()
+    }
+
+    /// The version requirement of each plugin that the site requires, by name.
+    pub fn required_plugins(&self) -> BTreeMap<String, String> {
+        self.site.required().versions().map(|(name, it)| (name.clone(), it.to_string())).collect()
     }
 
     /// The site's files.

@@ -9,10 +9,12 @@ use foldhash::HashMap;
 use rivet_catalog::{Asset, FolderEntry, SourceTree, TreeError, is_source_only};
 use rivet_diagnostic::{Diagnostic, Diagnostics, Source};
 
-use crate::{formats, ir::Template, lower, value::Value};
+use crate::{formats, ir::Template, lower, required::Required, value::Value};
 
 pub(crate) struct Site {
     pub(crate) tree: Arc<dyn SourceTree>,
+    /// Set once the root module is parsed.
+    pub(crate) required: OnceLock<Required>,
     files: Vec<File>,
     /// What a decoder made of a file.
     pub(crate) decoded: Memo<(usize, &'static str)>,
@@ -45,11 +47,16 @@ impl Site {
         let files = tree.paths().iter().map(|_| File::default()).collect();
         Self {
             tree,
+            required: OnceLock::new(),
             files,
             decoded: Memo::default(),
             hierarchies: Memo::default(),
             assets: Memo::default(),
         }
+    }
+
+    pub(crate) fn required(&self) -> &Required {
+        self.required.get_or_init(Required::default)
     }
 
     pub(crate) fn path(&self, file: usize) -> &str {

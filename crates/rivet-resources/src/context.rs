@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 use rivet_catalog::Digest;
+use rivet_plugin::Approved;
 
 use crate::Outcome;
 
@@ -42,6 +43,8 @@ impl Options {
 pub struct Context<'a> {
     /// The catalog's assets, already fetched.
     pub assets: &'a dyn Assets,
+    /// The plugins that are approved on this host.
+    pub plugins: &'a Approved,
     /// The refreshes that are owed. A dry run only reads it.
     pub journal: &'a mut dyn Journal,
     /// Where progress goes.

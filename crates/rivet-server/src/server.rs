@@ -20,8 +20,8 @@ const LAST_WRITE: Duration = Duration::from_secs(3);
 
 /// Loads a configuration as the service would and returns its warnings. It binds no port and
 /// contacts nothing.
-pub fn check(config: &Path) -> Result<Vec<String>, Error> {
-    State::load(config, None).map(|state| state.warnings())
+pub fn check(config: &Path, plugin_lock: Option<&Path>) -> Result<Vec<String>, Error> {
+    State::load(config, plugin_lock, None).map(|state| state.warnings())
 }
 
 /// A compile service that is bound to its address.
@@ -38,14 +38,18 @@ impl Server {
     ///
     /// # Panics
     /// Outside a Tokio runtime.
-    pub fn bind(config: &Path) -> Result<Self, Error> {
-        let state = State::load(config, None)?;
+    pub fn bind(config: &Path, plugin_lock: Option<&Path>) -> Result<Self, Error> {
+        let state = State::load(config, plugin_lock, None)?;
         let (listener, address) = listen(&state.address)?;
         let monitoring = state.monitoring.as_ref().map(listen).transpose()?;
         state.start()?;
         let service = Arc::new(Service::new(state));
-        let control =
-            Control { config: config.to_owned(), service, stop: CancellationToken::new() };
+        let control = Control {
+            config: config.to_owned(),
+            plugin_lock: plugin_lock.map(Path::to_owned),
+            service,
+            stop: CancellationToken::new(),
+        };
         Ok(Self { listener, address, monitoring, control })
     }
 
@@ -84,12 +88,13 @@ impl Server {
 #[derive(Clone)]
 pub struct Control {
     config: PathBuf,
+    plugin_lock: Option<PathBuf>,
     service: Arc<Service>,
     stop: CancellationToken,
 }
 
 impl Control {
-    /// Reads the configuration and the files that it names again. Requests in progress finish
+    /// Reads the configuration, its files and the plugin lock again. Requests in progress finish
     /// under the old one, which stays in force if the new one has a mistake.
     ///
     /// # Panics
@@ -101,7 +106,8 @@ impl Control {
     }
 
     fn replace_state(&self) -> Result<(), Error> {
-        let state = State::load(&self.config, Some(&self.service.state()))?;
+        let state =
+            State::load(&self.config, self.plugin_lock.as_deref(), Some(&self.service.state()))?;
         state.start()?;
         self.service.replace(state);
         Ok(())

@@ -9,6 +9,7 @@ use arc_swap::ArcSwap;
 use rivet_authz::Authorizer;
 use rivet_config::{Error, Located};
 use rivet_identity::{Authenticator, Expiry};
+use rivet_plugin::Approved;
 use rivet_registry::Registry;
 
 use crate::api::{Gate, Intake, Turns};
@@ -72,7 +73,11 @@ pub(crate) struct State {
 impl State {
     /// Reads and checks everything, and contacts nothing. What `previous` has fetched, such as
     /// releases and issuers' keys, is kept where the settings for it are the same.
-    pub(crate) fn load(path: &Path, previous: Option<&Self>) -> Result<Self, Error> {
+    pub(crate) fn load(
+        path: &Path,
+        plugin_lock: Option<&Path>,
+        previous: Option<&Self>,
+    ) -> Result<Self, Error> {
         let config: Config = rivet_config::load(path)?;
         let address = config.address()?;
         if let Some(previous) = previous.filter(|previous| previous.address != address) {
@@ -99,11 +104,12 @@ impl State {
             net::tls::configure(&config.tls, authenticator.client_cert_verifier())?;
         let authorizer = Authorizer::new(&config.allow, &authenticator)?;
 
+        let plugins = Approved::load(plugin_lock)?;
         let library = match previous {
-            Some(previous) if previous.library.reads(&config.source) => {
+            Some(previous) if previous.library.reads(&config.source, &plugins) => {
                 Arc::clone(&previous.library)
             }
-            _ => Arc::new(Library::open(&config.source)?),
+            _ => Arc::new(Library::open(&config.source, plugins)?),
         };
         let compiler = Compiler::new(&config.limits, delivery)
             .map_err(|error| Error::new(format!("cannot start the compile threads: {error}")))?;
@@ -141,6 +147,7 @@ impl State {
             .chain((self.authorizer.grants_secrets() && self.secrets_dir.is_none()).then(|| {
                 "`allow` rules list secrets, but there is no `secrets { dir }` block".into()
             }))
+            .chain(self.library.warnings())
             .collect()
     }
 

@@ -8,6 +8,7 @@ mod asset;
 mod authoring;
 mod identity;
 mod mixed;
+mod plugin;
 mod publish;
 mod service;
 mod support;
@@ -21,7 +22,7 @@ use clap::ValueEnum;
 
 use crate::needs::{Need, missing_packages};
 use crate::process::{Run, is_root};
-use crate::workspace::{BINARIES, cargo, fixture, metadata};
+use crate::workspace::{BINARIES, EXAMPLE_PLUGIN, cargo, fixture, metadata};
 
 /// Set for the copy of this process that runs under `isolated.sh`, to the binaries' folder.
 const ISOLATED: &str = "RIVET_BENCH_ISOLATED";
@@ -58,6 +59,8 @@ enum Subject {
     Authoring,
     /// What each kind of credential, and 50,000 `allow` rules, add to a request
     Identity,
+    /// A site with 1,000 calls to a plugin, and one without plugins
+    Plugin,
     /// Publishing 5,000 files and a 1 GB asset to MinIO, beside `rclone copy`
     Publish,
 }
@@ -71,6 +74,7 @@ impl Subject {
             Self::Asset => asset::run(bench),
             Self::Authoring => authoring::run(bench),
             Self::Identity => identity::run(),
+            Self::Plugin => plugin::run(bench),
             Self::Publish => publish::run(bench),
         }
     }
@@ -147,7 +151,7 @@ fn binaries(options: &Options) -> Result<PathBuf> {
     if let Some(folder) = &options.binaries {
         return folder.canonicalize().with_context(|| format!("cannot find {}", folder.display()));
     }
-    cargo().args(["build", "--release"]).args(BINARIES).run()?;
+    cargo().args(["build", "--release"]).args(BINARIES).arg(EXAMPLE_PLUGIN).run()?;
     Ok(metadata()?.target_directory.join("release"))
 }
 

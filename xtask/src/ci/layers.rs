@@ -7,20 +7,20 @@ use crate::workspace::{Package, cargo, metadata};
 
 /// The workspace from the bottom up. A crate may depend only on those of earlier rows.
 const LAYERS: &[&[&str]] = &[
-    &["rivet-diagnostic", "rivet-http"],
+    &["rivet-diagnostic", "rivet-http", "rivet-plugin-sdk"],
     &["rivet-catalog", "rivet-config"],
     &["rivet-compile", "rivet-plugin", "rivet-protocol"],
     &["rivet-assets", "rivet-identity", "rivet-resources"],
     &["rivet-authz", "rivet-registry", "rivet-trusted"],
     &["rivet-agent", "rivet-server"],
-    &["rivet-cli", "rivet-daemon"],
+    &["rivet-cli", "rivet-daemon", "rivet-plugin-mail"],
     &["rivet-testkit"],
     &["xtask"],
 ];
 
 /// Families of crates that may not be anywhere under a crate.
 const FORBIDDEN: &[(&str, &[&str])] = &[
-    // No async runtime, TLS, cloud SDK or identity code.
+    // No async runtime, TLS, cloud SDK, identity or sandbox code.
     (
         "rivet-compile",
         &[
@@ -32,6 +32,7 @@ const FORBIDDEN: &[(&str, &[&str])] = &[
             "aws",
             "google-cloud",
             "rivet-identity",
+            "rivet-plugin",
         ],
     ),
     // The service never changes a host.

@@ -34,6 +34,7 @@ pub(crate) fn run(args: Args, mode: RunMode) -> anyhow::Result<Exit> {
         facts_dir: args.inputs.facts.facts_dir.as_deref(),
         inputs: args.inputs.inputs(),
     };
-    let job = Job { source: &site, state_dir: &state_dir, mode, repeats: false };
+    let plugins = &args.inputs.plugins.approved();
+    let job = Job { source: &site, state_dir: &state_dir, plugins, mode, repeats: false };
     args.converge.converge(&job, &Signals::install()?)
 }

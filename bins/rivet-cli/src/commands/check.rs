@@ -7,8 +7,10 @@ use anyhow::bail;
 use rivet_catalog::{FolderTree, SourceTree};
 use rivet_compile::Program;
 use rivet_diagnostic::Style;
+use rivet_plugin::Approved;
 
 use crate::exit::Exit;
+use crate::options::PluginOptions;
 use crate::output::{self, counted};
 
 #[derive(clap::Args)]
@@ -16,6 +18,9 @@ pub(crate) struct Args {
     /// The site's folder
     #[arg(default_value = ".")]
     site: PathBuf,
+
+    #[command(flatten)]
+    plugins: PluginOptions,
 
     /// Fail on warnings too
     #[arg(long)]
@@ -27,7 +32,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
-    let found = Program::check(Arc::new(FolderTree::open(&args.site)?));
+    let found =
+        Program::check_with(Arc::new(FolderTree::open(&args.site)?), &*args.plugins.approved());
     let errors = found.errors().count();
     let warnings = found.len() - errors;
     if args.json {
@@ -50,15 +56,15 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 /// Checks and tests a site that is about to reach hosts, reporting on stderr.
-pub(crate) fn verify(tree: Arc<dyn SourceTree>) -> anyhow::Result<Program> {
-    let found = Program::check(Arc::clone(&tree));
+pub(crate) fn verify(tree: Arc<dyn SourceTree>, plugins: &Approved) -> anyhow::Result<Program> {
+    let found = Program::check_with(Arc::clone(&tree), plugins);
     if found.has_errors() {
         return Err(found.into());
     }
     if !found.is_empty() {
         output::status(found.render(Style::Colored));
     }
-    let program = Program::load(tree)?;
+    let program = Program::load_with(tree, plugins)?;
     let results = program.test("")?;
     let failed = super::test::explain_failures(&results);
     if failed > 0 {

@@ -41,10 +41,27 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
 
 fn evaluate(args: &Args) -> anyhow::Result<rivet_compile::Value> {
     let program = match &args.site {
-        Some(folder) => Program::load_folder(folder)?,
-        None => Program::load(Arc::new(MemoryTree::from_iter([("main.hcl", "")])))?,
+        Some(folder) => args.options.plugins.load(folder)?,
+        None => empty_site(args)?,
     };
     let expression = Source::new("<expression>", args.expression.trim());
     let facts = args.options.facts.load()?;
     Ok(args.options.inputs().with_input(&facts, |input| program.evaluate(&expression, input))?)
+}
+
+/// A site that only requires the approved plugins that the expression seems to call.
+fn empty_site(args: &Args) -> anyhow::Result<Program> {
+    let (approved, mut main) = (args.options.plugins.approved(), String::new());
+    // An IPv6 address has `::` too, but no call after it.
+    let is_call = |rest: &str| {
+        rest.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_').starts_with('(')
+    };
+    if args.expression.split("::").skip(1).any(is_call) {
+        let plugins = approved.all()?.map(|it| &it.entry().definition);
+        for plugin in plugins.filter(|it| args.expression.contains(&it.name)) {
+            let (name, version) = (&plugin.name, &plugin.version);
+            main += &format!("rivet {{\n plugin \"{name}\" {{ version = \"={version}\" }}\n}}\n");
+        }
+    }
+    Ok(Program::load_with(Arc::new(MemoryTree::from_iter([("main.hcl", main)])), &*approved)?)
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rivet_compile::{Explanation, Program};
+use rivet_compile::Explanation;
 use rivet_diagnostic::harmless;
 
 use crate::exit::Exit;
@@ -41,7 +41,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 fn explain(args: &Args) -> anyhow::Result<Vec<Explanation>> {
-    let program = Program::load_folder(&args.site)?;
+    let program = args.options.plugins.load(&args.site)?;
     match &args.test {
         Some(test) => Ok(program.explain_test(&args.key, test)?),
         None => {

@@ -11,6 +11,7 @@ pub(crate) mod graph;
 pub(crate) mod hold;
 pub(crate) mod init;
 pub(crate) mod manuals;
+pub(crate) mod plugin;
 pub(crate) mod release;
 pub(crate) mod run;
 pub(crate) mod test;

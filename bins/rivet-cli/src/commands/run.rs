@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rivet_agent::{Config, DEFAULT_CONFIG_FILE, Error, Schedule};
 use rivet_catalog::Environment;
+use rivet_plugin::Approved;
 use rivet_resources::RunMode;
 
 use crate::converge::{self, Job, Signals};
@@ -30,6 +31,10 @@ pub(crate) struct Args {
     /// Ask for this environment in place of the configured one
     #[arg(long, value_name = "NAME")]
     environment: Option<Environment>,
+
+    /// Use this lock file of approved plugins in place of the configured one
+    #[arg(long, value_name = "FILE")]
+    plugin_lock: Option<PathBuf>,
 
     /// Keep running, about this often, such as `30m`
     #[arg(long, value_name = "DURATION", value_parser = interval, conflicts_with = "detailed_exitcode")]
@@ -81,7 +86,9 @@ impl Args {
         let source = if self.offline { config.offline() } else { config.online() };
         let mode = if self.dry_run { RunMode::DryRun } else { RunMode::Apply };
         let repeats = self.interval.is_some();
-        let job = Job { source: &*source, state_dir: &config.state_dir, mode, repeats };
+        let plugins =
+            &Approved::lazy(self.plugin_lock.as_deref().or(config.plugin_lock.as_deref()));
+        let job = Job { source: &*source, state_dir: &config.state_dir, plugins, mode, repeats };
         self.converge.converge(&job, signals)
     }
 }

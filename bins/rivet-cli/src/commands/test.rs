@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::anyhow;
-use rivet_compile::{Program, TestResult};
+use rivet_compile::TestResult;
 use rivet_diagnostic::{Style, harmless};
 use serde_json::json;
 
 use crate::exit::Exit;
 use crate::failure::{self, Hint};
+use crate::options::PluginOptions;
 use crate::output::{self, style};
 
 #[derive(clap::Args)]
@@ -21,6 +22,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
 
+    #[command(flatten)]
+    plugins: PluginOptions,
+
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
@@ -28,8 +32,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     let filter = args.filter.as_deref().unwrap_or_default();
-    let results = Program::load_folder(&args.site).and_then(|program| program.test(filter));
-    let results = failure::also_as_json(args.json, results.map_err(Into::into))?;
+    let results = args.plugins.load(&args.site).and_then(|program| Ok(program.test(filter)?));
+    let results = failure::also_as_json(args.json, results)?;
     if results.is_empty() && args.filter.is_some() {
         return Err(anyhow!("no test has `{filter}` in its name")).hint("`rivet test` lists them");
     }

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rivet_agent::{CatalogSource, Run};
+use rivet_plugin::Approved;
 use rivet_resources::RunMode;
 
 use self::console::Console;
@@ -47,6 +48,7 @@ pub(crate) struct Options {
 pub(crate) struct Job<'a> {
     pub(crate) source: &'a dyn CatalogSource,
     pub(crate) state_dir: &'a Path,
+    pub(crate) plugins: &'a Approved,
     pub(crate) mode: RunMode,
     /// It is one of a series, so its JSON takes one line.
     pub(crate) repeats: bool,
@@ -62,6 +64,7 @@ impl Options {
         let run = Run {
             state_dir: job.state_dir,
             options: &options,
+            plugins: job.plugins,
             lock_timeout: self.lock_timeout,
             observer: &console,
             stop: signals.stop(),

@@ -10,6 +10,7 @@ mod full;
 mod harness;
 mod identity;
 mod interruption;
+mod plugins;
 mod release;
 mod secrets;
 mod server_mode;

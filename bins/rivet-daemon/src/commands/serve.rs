@@ -7,7 +7,7 @@ use rivet_server::{Control, Server};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::cli::ConfigOption;
+use crate::cli::{ConfigOption, PluginOption};
 use crate::logging::LogOptions;
 
 #[derive(clap::Args)]
@@ -15,6 +15,8 @@ use crate::logging::LogOptions;
 pub(crate) struct Args {
     #[command(flatten)]
     config: ConfigOption,
+    #[command(flatten)]
+    plugins: PluginOption,
     #[command(flatten)]
     log: LogOptions,
 }
@@ -25,7 +27,7 @@ pub(crate) fn run(args: &Args) -> Result<(), Error> {
     let cannot_start = |error: io::Error| Error::new(format!("cannot start: {error}"));
     let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
     let result = runtime.block_on(async {
-        let server = Server::bind(&args.config.path)?;
+        let server = Server::bind(&args.config.path, args.plugins.lock.as_deref())?;
         let signals = obey_signals(server.control()).map_err(cannot_start)?;
         tracing::info!(address = %server.address(), version = env!("CARGO_PKG_VERSION"), "listening");
         crate::systemd::ready();

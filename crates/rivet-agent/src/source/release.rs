@@ -35,8 +35,11 @@ impl CatalogSource for ReleaseSource<'_> {
             // The pointer is read once, and all else by digest, so everything is of one release.
             // A canary is chosen by verified identity, which a host in source mode lacks.
             let release = pointer.ok_or_else(absent)?.live();
-            let catalog =
-                inputs.compile(releases.load(release).await.map_err(Error::Store)?, facts)?;
+            let catalog = inputs.compile(
+                releases.load(release).await.map_err(Error::Store)?,
+                session.plugins(),
+                facts,
+            )?;
 
             prune(session, &cache, &catalog)?;
             let missing = cache.missing(assets::wanted(&catalog));

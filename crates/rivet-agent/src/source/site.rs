@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rivet_catalog::{Catalog, Environment, FolderTree, Secrets, SourceTree};
 use rivet_compile::{Input, Program, Value};
+use rivet_plugin::Approved;
 use rivet_protocol::AssetLocations;
 
 use super::{CatalogSource, Obtained, prune};
@@ -37,8 +38,13 @@ pub struct SiteInputs<'a> {
 
 impl SiteInputs<'_> {
     /// Compiles a site.
-    pub fn compile(&self, site: Arc<dyn SourceTree>, facts: Facts) -> Result<Catalog, Error> {
-        let program = Program::load(site).map_err(Error::Compile)?;
+    pub fn compile(
+        &self,
+        site: Arc<dyn SourceTree>,
+        plugins: &Approved,
+        facts: Facts,
+    ) -> Result<Catalog, Error> {
+        let program = Program::load_with(site, plugins).map_err(Error::Compile)?;
         let secrets = Secrets::new(self.secrets_dir, self.environment);
         let compiled = self.offer(&facts, &secrets, |input| program.compile(input));
         let compiled = compiled.map_err(Error::Compile)?;
@@ -70,7 +76,7 @@ impl CatalogSource for LocalSite<'_> {
             Some(file) => facts::from_file(file)?,
             None => facts::gather_until(self.facts_dir, session.stop())?,
         };
-        let catalog = self.inputs.compile(site.clone(), facts)?;
+        let catalog = self.inputs.compile(site.clone(), session.plugins(), facts)?;
 
         // The compile has just hashed them.
         let site = site.hashed().map(|(blob, path)| (blob.digest, path)).collect();

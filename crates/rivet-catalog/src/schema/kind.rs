@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Syntax, is_relative_path};
-use crate::{Asset, Data};
+use crate::{Asset, Data, plugin};
 
 /// The type of an attribute.
 #[derive(Debug, Clone, Copy)]
@@ -36,6 +36,8 @@ pub enum Kind {
     FolderAsset,
     /// A string, or an asset that is one file.
     TextOrAsset,
+    /// What a plugin's definition says.
+    Plugin(plugin::Type),
 }
 
 impl Kind {
@@ -60,6 +62,7 @@ impl Kind {
                 "a list of a program and its arguments, or a shell script as a string".into()
             }
             Self::FileAsset => "a file from `asset()` or `external_asset()`".into(),
+            Self::Plugin(kind) => kind.describe().into(),
             Self::FolderAsset => "a folder from `asset()`".into(),
             Self::TextOrAsset => "a string, or a file from `asset()` or `external_asset()`".into(),
         }
@@ -76,6 +79,8 @@ impl Kind {
             (Self::Text(_), Data::Bool(value)) => {
                 self.admit(if value { "true" } else { "false" }.into())
             }
+            (Self::Plugin(_), Data::Null) => Err("cannot be null".into()),
+            (Self::Plugin(kind), value) => kind.admit(value),
             (Self::Bool, value @ Data::Bool(_)) => Ok(value),
             (Self::Bool, Data::Text(text)) => text.parse().map(Data::Bool).map_err(|_| expected()),
             (Self::Int(least, most), value @ (Data::Number(_) | Data::Text(_))) => {

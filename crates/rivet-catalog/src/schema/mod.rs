@@ -11,7 +11,7 @@ pub use identity::{Identity, IdentityRule};
 pub use kind::Kind;
 pub use syntax::{Syntax, is_relative_path, normalize_path};
 
-use crate::{Attributes, Spec};
+use crate::{Attributes, Spec, plugin::PluginType};
 
 /// One resource type.
 #[derive(Debug)]
@@ -24,6 +24,8 @@ pub struct Schema {
     pub identity: IdentityRule,
     /// Its attributes; at most 32.
     pub attributes: &'static [Attribute],
+    /// Where it comes from, unless it is built in.
+    pub plugin: Option<&'static PluginType>,
     pub(crate) view: for<'a> fn(&'a Attributes) -> Spec<'a>,
 }
 
@@ -43,7 +45,7 @@ pub struct Attribute {
     /// Whether it is sensitive whatever its value came from.
     pub always_sensitive: bool,
     /// The Rust expression for its default; see [`Attribute::default`].
-    default: Option<&'static str>,
+    pub(crate) default: Option<&'static str>,
 }
 
 /// A rule that a resource's attributes break together.
@@ -93,6 +95,19 @@ impl PartialEq for Schema {
 }
 
 impl Attribute {
+    /// An optional attribute that is not content, with no default and no documentation.
+    pub(crate) const fn bare(name: &'static str, kind: Kind) -> Self {
+        Self {
+            name,
+            doc: "",
+            kind,
+            required: false,
+            content: false,
+            always_sensitive: false,
+            default: None,
+        }
+    }
+
     /// Its default as it would be written in HCL, if leaving it out means a value.
     pub fn default(&self) -> Option<String> {
         let rust = self.default?;

@@ -103,7 +103,7 @@ pub(super) fn check(spec: Spec<'_>) -> Result<(), Violation> {
                 "an `exec` needs `command` or `script`",
             )
         }
-        Spec::Fragment(_) | Spec::Group(_) | Spec::SshKey(_) => Ok(()),
+        Spec::Fragment(_) | Spec::Group(_) | Spec::SshKey(_) | Spec::Plugin(_) => Ok(()),
     }
 }
 

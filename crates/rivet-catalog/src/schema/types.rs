@@ -76,6 +76,8 @@ macro_rules! resource_types {
         #[derive(Clone)]
         pub enum Spec<'a> {
             $($(#[doc = $doc])+ $view($view<'a>),)+
+            /// A type that a plugin provides, which [`Schema::plugin`] describes.
+            Plugin(&'a Attributes),
         }
 
         pub(super) static ALL: &[&Schema] = &[$(&$schema),+];
@@ -92,6 +94,7 @@ macro_rules! resource_types {
                 name: $name,
                 doc: concat!($($doc, "\n"),+),
                 identity: IdentityRule::$identity,
+                plugin: None,
                 attributes: &[$(
                     Attribute {
                         $($flag: true,)*
@@ -120,15 +123,7 @@ const fn attribute(
 ) -> Attribute {
     // `match` is a keyword, so its field is a raw identifier.
     let name = if let [b'r', b'#', ..] = name.as_bytes() { name.split_at(2).1 } else { name };
-    Attribute {
-        name,
-        doc,
-        kind,
-        required: false,
-        content: false,
-        always_sensitive: false,
-        default: default.first().copied(),
-    }
+    Attribute { doc, default: default.first().copied(), ..Attribute::bare(name, kind) }
 }
 
 const PRESENCE: Kind = OneOf(&["present", "absent"]);

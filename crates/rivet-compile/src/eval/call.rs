@@ -42,7 +42,7 @@ impl Arguments<'_> {
         }
     }
 
-    fn fault(&self, fault: Fault) -> Error {
+    pub(super) fn fault(&self, fault: Fault) -> Error {
         let hidden = self.values.iter().any(Value::is_sensitive);
         let why = "an argument is sensitive, so the reason is not shown";
         match fault {
@@ -96,6 +96,7 @@ impl Evaluator<'_> {
         };
         let outcome = match &call.callee {
             Callee::Pure(function) => self.call_pure(function, &arguments("")),
+            Callee::Plugin(function) => self.call_plugin(function, &arguments("")),
             Callee::Site(function, folder) => (function.call)(self, &arguments(folder)),
         };
         outcome.map(|value| value.marked(marks)).map_err(|error| error.at(span))

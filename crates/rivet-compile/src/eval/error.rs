@@ -161,8 +161,8 @@ impl Evaluator<'_> {
         if self.spent || self.diagnostics.iter().any(is_same) {
             return;
         }
-        self.spent =
-            diagnostic.code == "limit-exceeded" || self.diagnostics.len() + 1 >= MAX_ERRORS;
+        self.spent = ["limit-exceeded", super::plugin::FAILED].contains(&diagnostic.code)
+            || self.diagnostics.len() + 1 >= MAX_ERRORS;
         for (name, span) in
             self.callers(scope).take(MAX_FRAMES.saturating_sub(diagnostic.trace.len()))
         {

@@ -180,7 +180,14 @@ impl<'p> Evaluator<'p> {
                 .filter(|(_, attribute)| attribute.content);
             content.for_each(|(position, _)| attributes.mark_sensitive(position));
         }
-        if failed { Err(Error::Poisoned) } else { Ok((attributes, from_facts)) }
+        if failed {
+            return Err(Error::Poisoned);
+        }
+        if block.schema.plugin.is_some() {
+            let normalized = self.normalize(block, &item.span, &mut attributes, &mut from_facts);
+            self.settle(normalized, frame.scope, &item.span)?;
+        }
+        Ok((attributes, from_facts))
     }
 
     /// A declared attribute of a resource, or null. Whatever reads it comes after that resource.

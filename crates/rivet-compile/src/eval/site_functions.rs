@@ -1,6 +1,6 @@
 //! The functions that need the site or the compile in progress.
 
-use rivet_catalog::{Data, schema::Schema};
+use rivet_catalog::Data;
 use rivet_diagnostic::Diagnostic;
 
 use super::{Error, Evaluator, Outcome, Wanted, call::Arguments, error::shown};
@@ -167,14 +167,15 @@ fn resource(evaluator: &mut Evaluator<'_>, arguments: &Arguments<'_>) -> Outcome
         return Err(arguments.wrong(index)("cannot be sensitive".into()));
     }
     let name = arguments.values[0].to_text().map_err(arguments.wrong(0))?;
-    let schema = Schema::named(&name).ok_or_else(|| {
+    let required = evaluator.site.required();
+    let schema = required.schema(&name).ok_or_else(|| {
         let unknown = Diagnostic::error(
             "invalid-argument",
             format!("there is no resource type {}", shown(&arguments.values[0])),
         );
         unknown
             .at(arguments.expr(0).span.clone())
-            .suggest(&name, Schema::all().iter().map(|schema| schema.name))
+            .suggest(&name, required.schemas().map(|schema| schema.name))
     })?;
     if !schema.identity.is_simple() {
         return Err(arguments.wrong(0)(format!(

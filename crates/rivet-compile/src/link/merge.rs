@@ -121,6 +121,10 @@ pub(super) fn merge(declared: &mut Declared<'_>, evaluator: &mut Evaluator<'_>) 
                 evaluator.report(error, first.scope);
             }
             (thing.attributes, evaluator.incomplete) = (None, true);
+        } else if let Some(attributes) =
+            thing.attributes.as_ref().filter(|it| it.schema().plugin.is_some())
+        {
+            evaluator.validate(first.block, first.span, first.scope, attributes);
         }
     }
     join_fragments(fragments, declarations, &mut things, evaluator);

@@ -212,12 +212,8 @@ impl Lowerer<'_> {
             call.args.iter().map(|argument| this.expr(argument)).collect::<Vec<_>>()
         };
         let mut arguments = if catches { self.guarded(lower) } else { lower(self) };
-        if let Some(plugin) = call.name.namespace.first() {
-            let unknown = Diagnostic::error(
-                "unknown-plugin",
-                format!("the site requires no plugin `{}`", plugin.as_str()),
-            );
-            return self.refuse(unknown.at(self.span(plugin)));
+        if !call.name.namespace.is_empty() {
+            return self.plugin_call(call, arguments);
         }
         let callee =
             match (functions::named(name), SITE_FUNCTIONS.iter().find(|it| it.name == name)) {

@@ -9,6 +9,8 @@ use hcl_edit::{
 use rivet_catalog::schema::Schema;
 use rivet_diagnostic::{Diagnostic, Diagnostics, Source, Span};
 
+use crate::required::Required;
+
 /// Every named thing in a module. Positions here are those of the module's items.
 #[derive(Default)]
 pub(crate) struct Interface {
@@ -67,6 +69,7 @@ pub(super) const META: [&str; 8] =
 
 /// The declarations of one file, in order. What is not one is passed to `refuse`.
 pub(super) fn declarations<'a>(
+    required: &Required,
     source: &Arc<Source>,
     body: &'a Body,
     mut refuse: impl FnMut(Diagnostic),
@@ -87,7 +90,7 @@ pub(super) fn declarations<'a>(
             }
         };
         let kind = block.ident.as_str();
-        let named = BLOCKS[..3].contains(&kind) || Schema::named(kind).is_some();
+        let named = BLOCKS[..3].contains(&kind) || required.schema(kind).is_some();
         let misnamed =
             |message: String| Diagnostic::error("block-labels", message).at(header(source, block));
         match (kind, &block.labels[..]) {
@@ -104,12 +107,13 @@ pub(super) fn declarations<'a>(
             ("assert", []) => found.push(Syntax::Assert(block)),
             ("rivet", []) => found.push(Syntax::Settings(block)),
             ("locals" | "assert" | "rivet", _) => refuse(misnamed(format!("`{kind}` takes no name"))),
+            _ if required.is_unmet_type(kind) => {}
             _ => {
                 let unknown = Diagnostic::error("unknown-block", format!("there is no block or resource type `{kind}`")).at(source.span_of(&block.ident));
                 refuse(match kind {
                     "resource" => unknown.help("a resource's block starts with its type, as in `file \"motd\" { … }`"),
                     "test" => unknown.help("tests go in `tests/*.hcl`"),
-                    _ => unknown.suggest(kind, Schema::all().iter().map(|schema| schema.name).chain(BLOCKS)),
+                    _ => unknown.suggest(kind, required.schemas().map(|schema| schema.name).chain(BLOCKS)),
                 });
             }
         }
@@ -144,6 +148,7 @@ impl Interface {
     /// Adds the entry for `syntax`, if it has a name. `call` finds the module that a `module` block names.
     pub(super) fn declare(
         &mut self,
+        required: &Required,
         source: &Arc<Source>,
         syntax: Syntax<'_>,
         errors: &mut Diagnostics,
@@ -158,7 +163,7 @@ impl Interface {
                 has_for_each: false,
             },
             Syntax::Named(block) => {
-                let kind = match (block.ident.as_str(), Schema::named(block.ident.as_str())) {
+                let kind = match (block.ident.as_str(), required.schema(block.ident.as_str())) {
                     (_, Some(schema)) => EntryKind::Resource(schema),
                     ("variable", _) => EntryKind::Variable {
                         required: !block.body.has_attribute("default"),

@@ -9,13 +9,14 @@ use hcl_edit::{
     template::Element,
     visit::{self, Visit},
 };
-use rivet_catalog::schema::Schema;
 use rivet_diagnostic::Source;
 
 use super::interface::{EntryKind, Interface, is_marked_sensitive};
+use crate::required::Required;
 
 /// `source` with the same positions, and `*` for each byte of a sensitive literal.
 pub(super) fn sensitive_literals(
+    required: &Required,
     source: &Arc<Source>,
     body: &Body,
     module: &Interface,
@@ -24,7 +25,8 @@ pub(super) fn sensitive_literals(
     let mut finder = Finder { inside: false, found: Vec::new() };
     for block in body.blocks() {
         for attribute in block.body.attributes() {
-            finder.inside = is_sensitive(block, attribute.key.as_str(), module, interfaces);
+            finder.inside =
+                is_sensitive(required, block, attribute.key.as_str(), module, interfaces);
             finder.visit_expr(&attribute.value);
         }
     }
@@ -35,6 +37,7 @@ pub(super) fn sensitive_literals(
 }
 
 fn is_sensitive(
+    required: &Required,
     block: &Block,
     attribute: &str,
     module: &Interface,
@@ -55,7 +58,8 @@ fn is_sensitive(
                 .map(|position| interfaces[callee].entries[position].kind);
             matches!(variable, Some(EntryKind::Variable { sensitive: true, .. }))
         }
-        (kind, _) => match Schema::named(kind)
+        (kind, _) => match required
+            .schema(kind)
             .map(|schema| schema.attributes.iter().find(|it| it.name == attribute))
         {
             Some(Some(known)) => {
@@ -63,7 +67,8 @@ fn is_sensitive(
             }
             // It may be a misspelling of one that holds content.
             Some(None) => is_marked_sensitive(block),
-            None => false,
+            // Without its definition, any attribute of a plugin's type may be a secret.
+            None => required.is_unmet_type(kind),
         },
     }
 }

@@ -7,6 +7,7 @@ mod interface;
 mod mask;
 mod module;
 mod name;
+mod plugin;
 mod settings;
 mod template;
 mod whitespace;

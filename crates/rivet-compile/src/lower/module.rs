@@ -6,12 +6,13 @@ use hcl_edit::{
     expr::Expression,
     structure::{Block, Body},
 };
+use rivet_catalog::plugin::{NoPlugins, Plugins};
 use rivet_diagnostic::{Diagnostic, Diagnostics, Source, parse_hcl};
 
 use super::{
     File, Findings, Lowerer,
     interface::{Interface, Syntax, declarations, header},
-    mask,
+    mask, plugin,
 };
 use crate::{
     Limits,
@@ -26,18 +27,21 @@ use crate::{
 /// Lowers the root module and all that it calls; with `everything`, each module in `modules/` too.
 pub(crate) fn site(
     site: &Site,
+    approved: &dyn Plugins,
     everything: bool,
     findings: &mut Findings,
 ) -> (Vec<Module>, Interface) {
-    let (mut interfaces, parsed) = parse_modules(site, everything, &mut findings.errors);
+    let (mut interfaces, parsed) = parse_modules(site, approved, everything, &mut findings.errors);
     let mut budget = Budget::new(Limits::default());
     let modules = parsed.into_iter().zip(&interfaces).map(|(files, interface)| {
         let shown: Vec<_> = files
             .iter()
-            .map(|(source, body)| mask::sensitive_literals(source, body, interface, &interfaces))
+            .map(|(source, body)| {
+                mask::sensitive_literals(site.required(), source, body, interface, &interfaces)
+            })
             .collect();
         let declared = files.iter().zip(&shown).flat_map(|((source, body), shown)| {
-            declarations(source, body, drop)
+            declarations(site.required(), source, body, drop)
                 .into_iter()
                 .map(move |syntax| (File { text: source.text(), shown }, syntax))
         });
@@ -57,7 +61,7 @@ pub(crate) fn site(
 
 /// The folder of every module, called or not, as far as the site can be parsed.
 pub(crate) fn module_folders(site: &Site) -> Vec<String> {
-    let (interfaces, _) = parse_modules(site, true, &mut Diagnostics::new());
+    let (interfaces, _) = parse_modules(site, &NoPlugins, true, &mut Diagnostics::new());
     interfaces.into_iter().map(|interface| interface.folder).collect()
 }
 
@@ -66,6 +70,7 @@ type Parsed = Vec<(Arc<Source>, Body)>;
 
 fn parse_modules(
     site: &Site,
+    approved: &dyn Plugins,
     everything: bool,
     errors: &mut Diagnostics,
 ) -> (Vec<Interface>, Vec<Parsed>) {
@@ -87,7 +92,7 @@ fn parse_modules(
 
     let (mut interfaces, mut parsed) = (Vec::new(), Vec::new());
     while let Some(folder) = folders.list.get(interfaces.len()).cloned() {
-        let (interface, files) = parse_module(site, folder, &mut folders, errors);
+        let (interface, files) = parse_module(site, approved, folder, &mut folders, errors);
         interfaces.push(interface);
         parsed.push(files);
     }
@@ -113,6 +118,7 @@ impl Folders {
 
 fn parse_module(
     site: &Site,
+    approved: &dyn Plugins,
     folder: String,
     folders: &mut Folders,
     errors: &mut Diagnostics,
@@ -126,14 +132,22 @@ fn parse_module(
             interface.partial = true;
             continue;
         };
-        for syntax in declarations(&source, &body, |refused| errors.push(refused)) {
-            interface.declare(&source, syntax, errors, |block, errors| {
+        files.push((source, body));
+    }
+    // The root module is parsed first.
+    let required = site.required.get_or_init(|| {
+        let mut required = plugin::requirements(&files, approved, errors);
+        required.partial = interface.partial;
+        required
+    });
+    for (source, body) in &files {
+        for syntax in declarations(required, source, body, |refused| errors.push(refused)) {
+            interface.declare(required, source, syntax, errors, |block, errors| {
                 errors
-                    .keep(called_folder(site, &folder, &source, block))
+                    .keep(called_folder(site, &folder, source, block))
                     .map(|called| folders.position(&called))
             });
         }
-        files.push((source, body));
     }
     interface.folder = folder;
     (interface, files)

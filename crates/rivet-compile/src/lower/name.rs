@@ -4,7 +4,6 @@ use hcl_edit::{
     Decorated, Ident,
     expr::{Expression, Traversal, TraversalOperator},
 };
-use rivet_catalog::schema::Schema;
 use rivet_diagnostic::Diagnostic;
 
 use super::{Binding, Interface, Lowerer, interface::EntryKind};
@@ -80,11 +79,15 @@ impl Lowerer<'_> {
     fn qualified(&mut self, ident: &Decorated<Ident>, operators: &Operators) -> Op {
         let prefix = ident.as_str();
         let unknown = |message: String| Diagnostic::error("unknown-name", message);
+        let required = self.site.required();
         let prefixes = ["var", "local", "module", "each"]
             .into_iter()
-            .chain(Schema::all().iter().map(|schema| schema.name));
+            .chain(required.schemas().map(|schema| schema.name));
         let Some(module) = self.module.filter(|_| prefixes.clone().any(|known| known == prefix))
         else {
+            if !operators.is_empty() && required.is_unmet_type(prefix) {
+                return Op::Invalid;
+            }
             let mut error = unknown(format!("there is no `{prefix}` here")).at(self.span(ident));
             let qualifier = ["var", "local"]
                 .into_iter()

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use rivet_catalog::{Catalog, Data, Environment, Resource, schema::Schema};
+use rivet_catalog::{Catalog, Data, Environment, Resource};
 use rivet_diagnostic::{Diagnostic, Diagnostics};
 
 use super::snippet::Snippet;
@@ -48,7 +48,7 @@ impl<'a> Names<'a> {
             .map(|(name, output)| (name.clone(), marked(output.expose(), output.is_sensitive())));
         Self {
             input,
-            catalog: by_type(catalog),
+            catalog: by_type(self.site, catalog),
             output: outputs.collect::<Map>().into(),
             ..self.clone()
         }
@@ -81,9 +81,9 @@ impl<'a> Names<'a> {
 }
 
 /// For every type, its resources' attributes by name or path, or else by address.
-fn by_type(catalog: &Catalog) -> Value {
+fn by_type(site: &Site, catalog: &Catalog) -> Value {
     let mut types: BTreeMap<_, Vec<_>> =
-        Schema::all().iter().map(|schema| (schema.name, Vec::new())).collect();
+        site.required().schemas().map(|schema| (schema.name, Vec::new())).collect();
     for resource in catalog.resources() {
         let identity =
             resource.identity().filter(|_| resource.attributes.schema().identity.is_simple());

@@ -6,7 +6,9 @@ mod graph;
 mod redact;
 mod units;
 
+use rivet_catalog::plugin::Fault;
 use rivet_catalog::{Catalog, Link, Spec};
+use rivet_plugin::Approved;
 
 use self::debts::Debts;
 use self::graph::{Graph, Signal};
@@ -21,33 +23,45 @@ use crate::{Context, Event, Events, Options, Outcome, Report, RunMode, Status, S
 
 /// Why a catalog cannot be applied at all. Nothing has been changed.
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
-#[error("this version of Rivet cannot apply `{address}`, a `{type_name}`; nothing was changed")]
-pub struct Refusal {
-    /// The first such resource.
-    pub address: String,
-    /// Its type.
-    pub type_name: String,
+pub enum Refusal {
+    /// A resource is of a type that no host applies.
+    #[error("this version of Rivet cannot apply `{address}`, a `{type_name}`; nothing was changed")]
+    Unsupported {
+        /// The first such resource.
+        address: String,
+        /// Its type.
+        type_name: String,
+    },
+    /// A resource needs a plugin that this host lacks.
+    #[error("cannot apply `{address}`: {fault}; nothing was changed")]
+    Plugin {
+        /// The first such resource.
+        address: String,
+        /// What is wrong with the plugin.
+        fault: Fault,
+    },
 }
 
 /// Checks that every resource which takes part is of a type that can be applied here.
-pub fn preflight(catalog: &Catalog, options: &Options) -> Result<(), Refusal> {
-    let resources = catalog.resources().iter();
-    match resources.filter(|it| !types::is_supported(it)).find(|it| options.selects(it)) {
-        Some(resource) => Err(Refusal {
-            address: resource.address.to_string(),
-            type_name: resource.type_name().to_owned(),
-        }),
-        None => Ok(()),
-    }
+pub fn preflight(catalog: &Catalog, options: &Options, plugins: &Approved) -> Result<(), Refusal> {
+    let others = catalog.resources().iter().filter(|it| !types::is_supported(it));
+    others.filter(|it| options.selects(it)).try_for_each(|resource| {
+        let (address, type_name) = (resource.address.to_string(), resource.type_name().into());
+        match resource.attributes.schema().plugin {
+            Some(kind) => types::plugin::check(kind, &resource.attributes, plugins)
+                .map_err(|fault| Refusal::Plugin { address, fault }),
+            None => Err(Refusal::Unsupported { address, type_name }),
+        }
+    })
 }
 
 /// Brings this host to the state that `catalog` describes or, in a dry run, reports what that
 /// would take. A resource's failure is in the report, and stops only what depends on it.
 pub fn run(catalog: &Catalog, options: &Options, context: Context<'_>) -> Result<Report, Refusal> {
-    preflight(catalog, options)?;
+    preflight(catalog, options, context.plugins)?;
     // Rebuilt, so that it borrows for no longer than the catalog does.
-    let Context { assets, journal, events, stop, state_dir } = context;
-    let context = Context { assets, journal, events, stop, state_dir };
+    let Context { assets, plugins, journal, events, stop, state_dir } = context;
+    let context = Context { assets, plugins, journal, events, stop, state_dir };
     let host = Host::new(catalog, &context);
     let debts = Debts::new(catalog, context.journal);
     let mut engine = Engine {

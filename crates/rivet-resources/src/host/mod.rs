@@ -20,6 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use foldhash::{HashMap, HashSet};
 use rivet_catalog::Catalog;
+use rivet_plugin::Approved;
 
 pub(crate) use self::accounts::Account;
 pub(crate) use self::content::{Content, digest_of};
@@ -41,6 +42,7 @@ type Values = RefCell<HashMap<TypeId, Rc<dyn Any>>>;
 pub(crate) struct Host<'a> {
     catalog: &'a Catalog,
     assets: &'a dyn Assets,
+    plugins: &'a Approved,
     events: &'a dyn Events,
     stop: &'a AtomicBool,
     state_dir: &'a Path,
@@ -80,6 +82,7 @@ impl<'a> Host<'a> {
         Self {
             catalog,
             assets: context.assets,
+            plugins: context.plugins,
             events: context.events,
             stop: context.stop,
             state_dir: context.state_dir,
@@ -120,6 +123,10 @@ impl<'a> Host<'a> {
     /// The user that Rivet runs as.
     pub(crate) fn uid(&self) -> u32 {
         self.uid
+    }
+
+    pub(crate) fn plugins(&self) -> &'a Approved {
+        self.plugins
     }
 
     pub(crate) fn state_dir(&self) -> &'a Path {

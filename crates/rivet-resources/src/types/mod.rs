@@ -11,6 +11,7 @@ mod line;
 mod link;
 mod mount;
 mod package;
+pub(crate) mod plugin;
 mod repository;
 mod service;
 mod ssh_key;
@@ -21,6 +22,7 @@ use std::path::PathBuf;
 
 use rivet_catalog::Spec;
 
+use self::plugin::Plugged;
 use crate::host::Host;
 use crate::resource::Resource;
 
@@ -34,7 +36,7 @@ pub(crate) trait Visitor<'a> {
 
 macro_rules! types {
     ($($view:ident => $name:literal,)+) => {
-        /// Whether a host can apply resources of this one's type.
+        /// Whether this one's type is built in, and a host can apply it.
         pub(crate) fn is_supported(resource: &rivet_catalog::Resource) -> bool {
             matches!(resource.type_name(), $($name)|+)
         }
@@ -46,6 +48,13 @@ macro_rules! types {
                     Spec::$view(resource) => Some(resource),
                     _ => None,
                 })),)+
+                Spec::Plugin(attributes) => attributes.schema().plugin.map(|kind| {
+                    if kind.definition.refreshes {
+                        visitor.visit(Plugged::<true> { kind, attributes }, |_| None)
+                    } else {
+                        visitor.visit(Plugged::<false> { kind, attributes }, |_| None)
+                    }
+                }),
                 _ => None,
             }
         }

@@ -162,6 +162,7 @@ impl Machine {
         self.events.take();
         let context = Context {
             assets: self,
+            plugins: &rivet_plugin::Approved::lazy(None),
             journal: &mut *self.journal.borrow_mut(),
             events: self,
             stop: &self.stop,

@@ -8,8 +8,10 @@ use rivet_protocol::ErrorCode;
 use crate::api::Failure;
 
 const MOST_TOLD: usize = 10;
-/// The kinds whose message the site's author wrote for the host to see.
-const ADDRESSED_TO_THE_HOST: [&str; 2] = ["assertion-failed", "fail"];
+/// The kinds whose message the site's author wrote for the host to see, and those that
+/// only name a plugin and say what is wrong with it.
+const ADDRESSED_TO_THE_HOST: [&str; 5] =
+    ["assertion-failed", "fail", "plugin-failed", "plugin-version", "unknown-plugin"];
 
 /// Source may hold secrets, and messages and suggestions quote it. So the host learns each
 /// mistake's kind and position alone.

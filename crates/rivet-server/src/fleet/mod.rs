@@ -35,7 +35,7 @@ pub struct Fleet {
 impl Fleet {
     /// Loads the service's configuration and opens its registry.
     pub fn open(config: &Path) -> Result<Self, Error> {
-        let state = State::load(config, None)?;
+        let state = State::load(config, None, None)?;
         let registry = state.registry.clone().ok_or_else(|| registry::missing(config))?;
         registry::connect(&registry)?;
         Ok(Self { state, registry })

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use rivet_assets::{Release, Releases, SourceConfig};
 use rivet_catalog::{Digest, Environment};
 use rivet_config::{Error, Located};
+use rivet_plugin::Approved;
 
 pub(crate) use shelf::Site;
 
@@ -28,15 +29,24 @@ pub(crate) struct Library {
 
 impl Library {
     /// Contacts nothing.
-    pub(crate) fn open(source: &Located<SourceConfig>) -> Result<Self, Error> {
+    pub(crate) fn open(
+        source: &Located<SourceConfig>,
+        plugins: Arc<Approved>,
+    ) -> Result<Self, Error> {
         let releases = Releases::open(source).map_err(|error| source.error(error.to_string()))?;
-        let shelf = Arc::new(Shelf::new(releases));
+        let shelf = Arc::new(Shelf::new(releases, plugins));
         Ok(Self { source: SourceConfig::clone(source), shelf, followers: Mutex::default() })
     }
 
     /// Whether it was opened with these settings.
-    pub(crate) fn reads(&self, source: &SourceConfig) -> bool {
-        self.source == *source
+    pub(crate) fn reads(&self, source: &SourceConfig, plugins: &Approved) -> bool {
+        self.source == *source && self.shelf.plugins.is_same(plugins)
+    }
+
+    /// The approved plugins whose files are altered or missing.
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = String> {
+        let plugins = self.shelf.plugins.all().into_iter().flatten();
+        plugins.filter_map(|plugin| Some(plugin.verify().err()?.to_string()))
     }
 
     pub(crate) fn store(&self) -> &Releases {

@@ -8,6 +8,7 @@ use rivet_assets::{Error, Release, Releases};
 use rivet_catalog::Digest;
 use rivet_compile::Program;
 use rivet_diagnostic::Diagnostics;
+use rivet_plugin::Approved;
 use tokio::task::{JoinError, spawn_blocking};
 
 use crate::compile::Shapes;
@@ -26,6 +27,9 @@ pub(crate) struct Site {
 
 pub(super) struct Shelf {
     pub(super) store: Releases,
+    /// Bound into each program as it loads. Cache keys are those of a site's shapes, so they stand
+    /// for these plugins too.
+    pub(super) plugins: Arc<Approved>,
     live: Mutex<HashMap<Digest, Weak<Site>>>,
     retired: Cache<Digest, Arc<Release>>,
     /// Held through a load, which bounds its memory and keeps two from doing the same work.
@@ -42,9 +46,9 @@ pub(super) enum LoadError {
 }
 
 impl Shelf {
-    pub(super) fn new(store: Releases) -> Self {
+    pub(super) fn new(store: Releases, plugins: Arc<Approved>) -> Self {
         let retired = Cache::new(RETIRED_RELEASES);
-        Self { store, live: Mutex::default(), retired, loading: Default::default() }
+        Self { store, plugins, live: Mutex::default(), retired, loading: Default::default() }
     }
 
     pub(super) async fn site(&self, digest: Digest) -> Result<Arc<Site>, LoadError> {
@@ -57,8 +61,8 @@ impl Shelf {
         }
         let release = self.store.load(digest).await?;
         // Not on the compile threads: a full queue must not hold up a new release.
-        let tree = Arc::clone(&release);
-        let program = spawn_blocking(move || Program::load(tree)).await?;
+        let (tree, plugins) = (Arc::clone(&release), Arc::clone(&self.plugins));
+        let program = spawn_blocking(move || Program::load_with(tree, &*plugins)).await?;
         let site = Arc::new(Site { release, program, shapes: Shapes::default() });
         let mut live = lock(&self.live);
         live.retain(|_, site| site.strong_count() > 0);

@@ -14,6 +14,7 @@ use super::promote::Outcome;
 use crate::commands::check;
 use crate::exit::Exit;
 use crate::failure::also_as_json;
+use crate::options::PluginOptions;
 use crate::output::{self, counted};
 
 #[derive(clap::Args)]
@@ -32,6 +33,9 @@ pub(super) struct Args {
     #[arg(long)]
     repair: bool,
 
+    #[command(flatten)]
+    plugins: PluginOptions,
+
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -49,7 +53,9 @@ struct Report {
 
 pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     let snapshot = Snapshot::of(&FolderTree::open(&args.site)?)?;
-    also_as_json(args.json, check::verify(snapshot.release().clone()))?;
+    let verified = check::verify(snapshot.release().clone(), &args.plugins.approved());
+    let required = also_as_json(args.json, verified)?.required_plugins();
+    let snapshot = snapshot.requiring_plugins(required)?;
 
     let (published, outcome) = args.store.run(async |releases| {
         let watcher = Arc::new(Transfer::new("Uploading"));

@@ -59,7 +59,9 @@ pub(super) fn compile(args: CompileArgs) -> anyhow::Result<Exit> {
     let release = store.run(async |releases| {
         releases.load(releases.existing_pointer(&options.environment).await?.live()).await
     })?;
-    let catalog = options.inputs().compile(release, options.facts.load()?).map_err(Into::into);
+    let plugins = options.plugins.approved();
+    let catalog =
+        options.inputs().compile(release, &plugins, options.facts.load()?).map_err(Into::into);
     presentation.print(&also_as_json(presentation.json, catalog)?)?;
     Ok(Exit::Success)
 }
@@ -94,11 +96,14 @@ pub(super) fn validate(args: ValidateArgs) -> anyhow::Result<Exit> {
 }
 
 fn check_code(release: Arc<Release>, options: &SiteOptions) -> anyhow::Result<Sound> {
-    check::verify(release.clone())?;
+    let plugins = options.plugins.approved();
+    check::verify(release.clone(), &plugins)?;
     // The machine that validates is seldom one of the fleet, so its own facts would prove nothing.
     let mut catalog = None;
     if options.facts.facts.is_some() || options.facts.facts_dir.is_some() {
-        catalog = Some(options.inputs().compile(release.clone(), options.facts.load()?)?.digest());
+        catalog = Some(
+            options.inputs().compile(release.clone(), &plugins, options.facts.load()?)?.digest(),
+        );
     }
     Ok(Sound { release: release.digest(), files: release.paths().len(), catalog })
 }

@@ -43,6 +43,15 @@ impl Fleet {
 
     /// The same, with these variables in the server's environment.
     pub(crate) fn start_in(variables: &[(&str, String)], blocks: &str) -> Self {
+        Self::launch(variables, blocks, None)
+    }
+
+    /// A fleet whose server approves the plugins of this lock file.
+    pub(crate) fn start_approving(lock: &Path) -> Self {
+        Self::launch(&[], MTLS, Some(lock))
+    }
+
+    fn launch(variables: &[(&str, String)], blocks: &str, lock: Option<&Path>) -> Self {
         let folder = TestFolder::new();
         let (server_ca, node_ca) = (TestCa::new("Server CA"), TestCa::new("Node CA"));
         server_ca.server().issue().write(&folder, "server");
@@ -62,6 +71,7 @@ impl Fleet {
         server
             .args(["--log-format", "json", "--config"])
             .arg(fleet.folder.write("server.hcl", config));
+        server.args(lock.iter().flat_map(|lock| [Path::new("--plugin-lock"), lock]));
         fleet.server = Some(server.start());
         wait_until("the server listens", || {
             let log = fleet.log();

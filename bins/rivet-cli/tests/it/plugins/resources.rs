@@ -1,0 +1,148 @@
+//! Resource types.
+
+use serde_json::json;
+
+use super::{LOCK, apply, assert_gone, compile, host_with, rivet, set_site};
+use crate::harness::Run;
+
+const ALIAS: &str = r#"
+file "notice" {
+  path    = "@ROOT@/notice"
+  content = "${mail_alias.PostMaster.name} is ${mail::domain("a@EXAMPLE.org")}"
+}
+mail_alias "PostMaster" {
+  to   = ["root", "ops@example.org", "root"]
+  file = "@ROOT@/aliases"
+}
+"#;
+
+#[test]
+fn the_example_is_planned_applied_and_then_left_alone() {
+    let host = host_with("mail", ALIAS);
+    let before = "# ours\npostmaster: old,\n  older\nwww: root\n";
+    host.write("root/aliases", before);
+    host.plan().args(LOCK).ran().prints("to: old, older -> ops@example.org, root").changes(2);
+    assert_eq!(host.read("root/aliases"), before);
+
+    let report = host.apply().args(LOCK).arg("--json").ran().succeeds().json();
+    assert_eq!(report["resources"][0]["address"], "mail_alias.PostMaster");
+    assert_eq!(report["resources"][0]["subject"], "postmaster");
+    assert_eq!(host.read("root/aliases"), "# ours\nwww: root\npostmaster: ops@example.org, root\n");
+    assert_eq!(host.read("root/notice"), "postmaster is example.org");
+    apply(&host).changes(0);
+}
+
+#[test]
+fn declarations_merge_once_they_are_normalized() {
+    let twice = |to: &str| {
+        format!(
+            "mail_alias \"WWW\" {{ to = [\"b\", \"a\"] }}\n\
+             mail_alias \"www\" {{\n to = {to}\n file = \"/a\"\n}}\n\
+             file \"f\" {{\n path = \"/f\"\n depends_on = [resource(\"mail_alias\", \"www\")]\n}}"
+        )
+    };
+    let host = host_with("mail", &twice(r#"["a", "b"]"#));
+    let catalog = compile(&host).succeeds().json();
+    let merged = json!({"name": "www", "file": "/a", "to": ["a", "b"]});
+    assert_eq!(catalog["resources"][0]["attributes"], merged);
+    assert_eq!(catalog["resources"][1]["after"], json!([0]));
+    set_site(&host, "mail", &twice(r#"["c"]"#));
+    compile(&host).fails_with("two declarations of the mail_alias `www` disagree about `to`");
+}
+
+#[test]
+fn check_finds_wrong_attributes() {
+    let host = host_with("mail", "");
+    for (block, why) in [
+        ("mail_alias \"a\" {\n when = facts.a\n to = []\n flie = 1\n}", "did you mean `file`?"),
+        ("mail_alias \"a\" {\n when = facts.a\n to = \"root\"\n}", "must be a list of strings"),
+        ("mail_alias \"a\" { when = facts.a }", "a `mail_alias` needs `to`"),
+        ("mail_alais \"a\" {}", "did you mean `mail_alias`?"),
+        ("mail_alias \"a\" {\n to = [\"a b\"]\n}", "each recipient is one user or address"),
+        ("mail_alias \"a\" {\n to = [\"a b\"]\n}", "main.hcl:5:7"),
+    ] {
+        set_site(&host, "mail", block);
+        rivet(&host, &["check", "site"]).fails_with(why).says("1 error,");
+    }
+}
+
+#[test]
+fn refreshes_reach_a_plugins_resource_and_pass_on_from_it() {
+    let host = host_with(
+        "unruly",
+        r#"file "conf" {
+             path     = "@ROOT@/conf"
+             notifies = [unruly_thing.daemon]
+           }
+           unruly_thing "daemon" {
+             apply = "log"
+             on    = "@ROOT@/logs/daemon"
+           }
+           exec "after" {
+             command      = ["touch", "@ROOT@/after"]
+             refresh_only = true
+             subscribes   = [unruly_thing.daemon]
+           }"#,
+    );
+    // The first refresh fails for want of its folder, and stays owed.
+    apply(&host).exits(1);
+    assert!(!host.join("root/after").exists());
+    host.folder("root/logs");
+    apply(&host).prints("refresh").changes(2);
+    apply(&host).changes(0);
+    assert_eq!(host.read("root/logs/daemon"), "applied\n");
+    assert!(host.join("root/after").exists());
+}
+
+#[test]
+fn a_fault_fails_one_resource_and_the_next_gets_a_new_process() {
+    let host = host_with(
+        "unruly",
+        r#"unruly_thing "bad" {
+             for_each = toset(["crash", "flood", "hang", "nonsense", "nothing", "object"])
+             observe  = each.key
+           }
+           unruly_thing "good" {
+             observe = "differ"
+             apply   = "log"
+             on      = "@ROOT@/log"
+           }
+           file "skipped" {
+             path       = "@ROOT@/skipped"
+             depends_on = [unruly_thing.bad["crash"]]
+           }"#,
+    );
+    let report = host.apply().args(LOCK).arg("--json").ran().exits(1).json();
+    assert_eq!(report["summary"], json!({"changed": 1, "unchanged": 0, "failed": 6, "skipped": 1}));
+    let causes = [
+        "ended without",
+        "printed more",
+        "gave no answer",
+        "gave an answer",
+        "answered",
+        "reports",
+    ];
+    for (index, cause) in causes.into_iter().enumerate() {
+        let message = report["resources"][index]["error"]["message"].as_str().unwrap();
+        assert!(message.starts_with(&format!("the plugin `unruly` {cause}")), "{message}");
+    }
+    assert_gone(report["resources"][2]["error"]["output"].as_str().unwrap());
+    assert_eq!(report["resources"][5]["error"]["output"], "I object to None");
+    assert_eq!(host.read("root/log"), "applied\n");
+}
+
+#[test]
+fn a_sensitive_attribute_reaches_no_output() {
+    let host = host_with(
+        "unruly",
+        r#"unruly_thing "t" {
+             for_each = toset(["crash", "differ", "nonsense", "object"])
+             observe  = each.key
+             on       = sensitive("hunter22")
+           }"#,
+    );
+    compile(&host).succeeds().never_shows("hunter22");
+    host.plan().args(LOCK).ran().exits(1).prints("(sensitive)").never_shows("hunter22");
+    apply(&host).exits(1).never_shows("hunter22");
+    host.assert_state_lacks("hunter22");
+}

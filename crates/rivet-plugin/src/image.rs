@@ -1,0 +1,63 @@
+//! A plugin's file, copied into sealed memory. The copy is what is hashed and what runs, so no
+//! change to the file can come between the two.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+
+use rivet_catalog::Digest;
+use rivet_catalog::plugin::Fault;
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+
+const MAX_BYTES: u64 = 256 << 20;
+
+pub(crate) struct Image {
+    pub(crate) file: File,
+    pub(crate) digest: Digest,
+}
+
+impl Image {
+    /// Copies the file at `path`, which is that of the plugin `name`.
+    pub(crate) fn read(name: &str, path: &Path) -> Result<Self, Fault> {
+        let image = Self::copy(path).map_err(|error| {
+            Fault::new(name, format_args!("cannot be read: {error}"))
+                .help(format!("its file is {}", path.display()))
+        })?;
+        // The C library would hand anything else to a shell.
+        let mut start = [0; 4];
+        match (image.file.read_exact_at(&mut start, 0), &start) {
+            (Ok(()), b"\x7fELF" | [b'#', b'!', ..]) => Ok(image),
+            _ => Err(Fault::new(name, "is not a program").help(format!(
+                "{} must be a binary, or start with `#!` and no byte-order mark",
+                path.display()
+            ))),
+        }
+    }
+
+    fn copy(path: &Path) -> io::Result<Self> {
+        // Opening a FIFO must not wait for a writer.
+        let source = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+        let metadata = source.metadata()?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        if metadata.len() > MAX_BYTES {
+            return Err(io::Error::other(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
+        }
+        let create = |more| {
+            memfd_create(c"rivet-plugin", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING | more)
+        };
+        let mut file = File::from(match create(MemfdFlags::EXEC) {
+            // Before Linux 6.3 there is no such flag, and every such file is executable.
+            Err(rustix::io::Errno::INVAL) => create(MemfdFlags::empty())?,
+            created => created?,
+        });
+        io::copy(&mut source.take(MAX_BYTES), &mut file)?;
+        let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
+        fcntl_add_seals(&file, seals)?;
+        file.rewind()?;
+        let (digest, _) = Digest::of_reader(&file)?;
+        Ok(Self { file, digest })
+    }
+}
