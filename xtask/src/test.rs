@@ -14,6 +14,7 @@ use crate::workspace::{BINARIES, EXAMPLE_PLUGIN, cargo};
 const FULL: &[(Need, Option<&str>)] = &[
     (Need::Apt(&["iproute2", "python3", "util-linux"]), None),
     (Need::Conda("minio-server"), Some("RIVET_TEST_MINIO")),
+    (Need::Apt(&["openssh-client"]), None),
     (Need::Apt(&["postgresql"]), None),
     (Need::Apt(&["prometheus"]), Some("RIVET_TEST_PROMETHEUS")),
     (Need::Apt(&["binutils", "dpkg-dev", "sqlite3"]), None),

@@ -30,6 +30,12 @@ pub fn respond(status: u16, body: impl Into<Bytes>) -> Response {
     http::Response::builder().status(status).body(body.into()).expect("the status is valid")
 }
 
+/// A parameter of a request's query.
+pub(crate) fn parameter(request: &Request, name: &str) -> Option<String> {
+    let mut query = url::form_urlencoded::parse(request.uri().query()?.as_bytes());
+    query.find(|(found, _)| found == name).map(|(_, value)| value.into_owned())
+}
+
 /// A server on a free port of 127.0.0.1, stopped on drop.
 ///
 /// It runs on a thread of its own, so it serves blocking and asynchronous tests alike.

@@ -2,6 +2,7 @@
 
 mod agent_config;
 mod apply;
+mod attestation;
 mod authoring;
 mod bad_service;
 mod delivery;

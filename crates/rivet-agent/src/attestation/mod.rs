@@ -71,10 +71,11 @@ impl AttestationConfig {
 }
 
 /// Stops using the saved certificate, which the service has refused: its CA may have been
-/// replaced, or its labels may be out of date.
-pub(crate) fn discard_certificate(session: &Session<'_>) -> Result<(), Error> {
+/// replaced, or its labels may be out of date. False if none was in use.
+pub(crate) fn discard_certificate(session: &Session<'_>) -> Result<bool, Error> {
     let folder = Folder::of(session.state()?);
-    folder.certificate().map_or(Ok(()), |saved| folder.save(&saved.expired()))
+    let in_use = folder.certificate().filter(NodeCertificate::is_valid);
+    in_use.map_or(Ok(false), |saved| folder.save(&saved.expired()).map(|()| true))
 }
 
 /// One run's request for a certificate.

@@ -36,8 +36,11 @@ impl CatalogSource for ServerSource<'_> {
                     self.check_in(session, &cache, &facts).await
                 }
                 // The node CA or the verifier has changed since the certificate was issued.
-                Err(error) if error.is_unauthenticated() && is_attested => {
-                    attestation::discard_certificate(session)?;
+                Err(error)
+                    if error.is_unauthenticated()
+                        && is_attested
+                        && attestation::discard_certificate(session)? =>
+                {
                     self.check_in(session, &cache, &facts).await
                 }
                 result => result,

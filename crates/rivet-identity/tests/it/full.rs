@@ -1,6 +1,6 @@
 //! Providers' real key sets and tokens, read from the folder in `RIVET_TEST_SAMPLES`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use rivet_identity::Rejection;
@@ -9,9 +9,13 @@ use rivet_testkit::{TestClock, TestFolder, TestIssuer};
 
 use crate::support::{bearer, load};
 
-fn sample(name: &str) -> String {
+pub(crate) fn samples() -> PathBuf {
     let folder = env::var_os("RIVET_TEST_SAMPLES").expect("RIVET_TEST_SAMPLES names the samples");
-    let path = Path::new(&folder).join("attestation").join(name);
+    Path::new(&folder).join("attestation")
+}
+
+pub(crate) fn sample(name: &str) -> String {
+    let path = samples().join(name);
     fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 

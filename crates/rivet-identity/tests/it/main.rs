@@ -1,5 +1,6 @@
 //! Each check of a credential, tried with a valid one in which one thing is spoilt.
 
+mod attest;
 mod config;
 mod full;
 mod gcp;

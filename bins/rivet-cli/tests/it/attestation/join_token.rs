@@ -1,0 +1,106 @@
+//! Join tokens, and what holds for every attested node.
+
+use std::fs;
+use std::time::Duration;
+
+use rivet_http::Client;
+use rivet_testkit::{Applicant, TestCa, TestFolder, manifest};
+use serde_json::json;
+
+use super::{Attesting, CERTIFICATE, age_certificate, certificate};
+use crate::harness::{Host, Run};
+
+const TOKEN: &str = "a-token-that-nobody-could-guess";
+
+fn verifier() -> String {
+    manifest("Verifier", "v", &json!({"joinToken": {}}))
+}
+
+fn start(settings: &str, blocks: &str) -> Attesting {
+    let terms = json!({"token": TOKEN, "workloadID": "web-01", "claims": {"role": "web"}});
+    let manifests = verifier() + &manifest("JoinToken", "t", &terms);
+    Attesting::start_with(TestFolder::new(), &manifests, settings, blocks)
+}
+
+fn host(service: &Attesting) -> Host {
+    let host = service.host("join_token", "token_file = \"token\"");
+    host.write("token", format!("\u{feff}{TOKEN}\r\n"));
+    host
+}
+
+fn enrolled(service: &Attesting) -> Host {
+    let host = host(service);
+    service.fleet.publish(&host, "production");
+    host.run().ran().succeeds().changes(1);
+    host
+}
+
+#[test]
+fn a_host_enrols_with_a_join_token_and_nobody_else_can_use_it() {
+    let service = start("", "");
+    let first = host(&service);
+    let trusted = service.enrols_converges_and_renews(&first, || first.run());
+    assert_eq!(trusted["node"], "attested:v:web-01");
+    assert_eq!(trusted["claims"]["extensions"], json!({"role": "web"}));
+    first.assert_state_lacks(TOKEN);
+
+    let second = host(&service);
+    second.run().ran().fails_with("bound to another key").says("node forget").never_shows(TOKEN);
+    second.assert_untouched();
+    assert!(!service.fleet.log().contains(TOKEN));
+}
+
+#[test]
+fn a_host_that_lost_its_reply_or_outlived_its_certificate_needs_only_its_key() {
+    let service = start("certificate_ttl_secs = 8", "");
+    let host = enrolled(&service);
+    fs::remove_file(host.join("token")).unwrap();
+    service.rewrite(&verifier());
+
+    fs::remove_file(host.join(CERTIFICATE)).unwrap();
+    host.run().ran().succeeds().changes(0);
+    let expired = certificate(&host);
+    std::thread::sleep(Duration::from_secs(9));
+    host.run().ran().succeeds().changes(0);
+    assert_ne!(certificate(&host), expired);
+}
+
+#[test]
+fn a_host_gets_a_new_certificate_when_the_node_ca_is_replaced() {
+    let service = start("", "");
+    let host = enrolled(&service);
+    TestCa::new("Next CA").certificate().write(&service.folder, "ca");
+    service.fleet.reload();
+    host.run().ran().succeeds().changes(0);
+}
+
+#[test]
+fn a_host_is_refused_once_its_verifier_is_removed() {
+    let service = start("", "");
+    let host = enrolled(&service);
+    service.rewrite("kind: [");
+    host.run().ran().fails_with("401");
+    assert!(service.fleet.logged("reason", "unknown_verifier").is_some());
+    assert!(service.fleet.logged("message", "a manifest is not in force").is_some());
+
+    service.rewrite(&verifier());
+    age_certificate(&host, 31 * 24 * 3600);
+    host.run().ran().succeeds().changes(0);
+}
+
+#[test]
+fn strangers_are_bounded_in_size_and_rate_while_known_hosts_are_served() {
+    let service = start("", "limits {\n attestations_per_sec = 2\n}");
+    let host = enrolled(&service);
+    let client = Client::builder().ca_bundle(host.read("server-ca.pem")).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let post = |body: Vec<u8>| {
+        let url = format!("{}/v1/attest/challenge", service.fleet.url());
+        runtime.block_on(client.post(&url).json(body).send()).unwrap().status().as_u16()
+    };
+    let good = serde_json::to_vec(&Applicant::new("v").challenge()).unwrap();
+    assert_eq!(post(good.clone()), 200);
+    assert_eq!(post(vec![b' '; (64 << 10) + 1]), 413);
+    assert_eq!(post(good), 503);
+    host.run().ran().succeeds().changes(0);
+}
