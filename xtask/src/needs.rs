@@ -17,6 +17,9 @@ use crate::workspace::fixture;
 pub(crate) enum Need {
     /// Debian packages, installed on this machine. Their services are not started.
     Apt(&'static [&'static str]),
+    /// A Debian package that is only unpacked, so that it enables no service. Its location is the
+    /// folder that holds its programs.
+    Unpacked(&'static str),
     /// A conda-forge package. Its location is the folder that holds its programs.
     Conda(&'static str),
     /// PyPI packages. Their location is the `bin` folder of the one virtual environment.
@@ -30,6 +33,7 @@ impl Need {
     pub(crate) fn meet(&self) -> Result<PathBuf> {
         match self {
             Self::Apt(packages) => apt(packages).map(|()| "/usr/bin".into()),
+            Self::Unpacked(package) => unpacked(package),
             Self::Conda(package) => conda(package),
             Self::Python(packages) => python(packages),
             Self::Trees => trees(),
@@ -77,6 +81,20 @@ fn refresh_apt() -> Result<()> {
         return Ok(());
     }
     Command::new("apt-get").args(["-qq", "update"]).run()
+}
+
+fn unpacked(package: &str) -> Result<PathBuf> {
+    let folder = cached(&format!("debian/{package}"), package, |folder| {
+        refresh_apt()?;
+        let download = tempfile::tempdir()?;
+        Command::new("apt-get")
+            .current_dir(&download)
+            .args(["-qq", "-o", "APT::Sandbox::User=root", "download", package])
+            .run()?;
+        let file = fs::read_dir(&download)?.next().context("apt-get downloaded nothing")??;
+        Command::new("dpkg-deb").arg("--extract").arg(file.path()).arg(folder).run()
+    })?;
+    Ok(folder.join("usr/bin"))
 }
 
 fn conda(package: &str) -> Result<PathBuf> {

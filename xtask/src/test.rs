@@ -16,7 +16,7 @@ const FULL: &[(Need, Option<&str>)] = &[
     (Need::Conda("minio-server"), Some("RIVET_TEST_MINIO")),
     (Need::Apt(&["openssh-client"]), None),
     (Need::Apt(&["postgresql"]), None),
-    (Need::Apt(&["prometheus"]), Some("RIVET_TEST_PROMETHEUS")),
+    (Need::Unpacked("prometheus"), Some("RIVET_TEST_PROMETHEUS")),
     (Need::Apt(&["binutils", "dpkg-dev", "sqlite3"]), None),
     (Need::Trees, Some("RIVET_TEST_TREES")),
     (Need::Apt(&["curl", "openssl"]), Some("RIVET_TEST_TLS_TOOLS")),

@@ -7,6 +7,7 @@ tests:
       - { series: 'rivet_requests_total{instance="well",status="200"}', values: 0+100x30 }
       - { series: 'rivet_requests_total{instance="well",status="503"}', values: 0+1x30 }
       - { series: 'rivet_catalogs_total{instance="well",environment="a",result="error"}', values: 3+0x30 }
+      - { series: 'rivet_runs_total{instance="well",environment="a",result="changed"}', values: 0+1x30 }
       - { series: 'rivet_environment_broken{instance="well"}', values: 0+0x30 }
       - { series: 'rivet_store_up{instance="well"}', values: 1+0x30 }
       - { series: 'rivet_reload_failed{instance="well"}', values: 0+0x30 }
@@ -16,6 +17,7 @@ tests:
       - { series: 'rivet_requests_total{instance="sick",status="200"}', values: 0+100x30 }
       - { series: 'rivet_requests_total{instance="sick",status="503"}', values: 0+10x30 }
       - { series: 'rivet_catalogs_total{instance="sick",environment="b",result="error"}', values: 0+0x10 1+0x20 }
+      - { series: 'rivet_runs_total{instance="sick",environment="b",result="failed"}', values: 0+1x30 }
       - { series: 'rivet_environment_broken{instance="sick"}', values: 1+0x30 }
       - { series: 'rivet_store_up{instance="sick"}', values: 0+0x30 }
       - { series: 'rivet_reload_failed{instance="sick"}', values: 1+0x30 }
@@ -28,6 +30,7 @@ tests:
           - { labels: '{alertname="RivetDown",instance="sick"}', value: 1 }
           - { labels: '{alertname="RivetFailingRequests",instance="sick"}', value: 1 }
           - { labels: '{alertname="RivetCompileErrors"}', value: 1 }
+          - { labels: '{alertname="RivetRunsFailing"}', value: 1 }
           - { labels: '{alertname="RivetEnvironmentBroken",instance="sick"}', value: 1 }
           - { labels: '{alertname="RivetStoreDown",instance="sick"}', value: 1 }
           - { labels: '{alertname="RivetReloadFailed",instance="sick"}', value: 1 }

@@ -19,6 +19,10 @@ groups:
         expr: sum by (environment) (increase(rivet_catalogs_total{result="error"}[1h])) > 0
         annotations:
           summary: "Some hosts of {{ $labels.environment }} get no catalog"
+      - alert: RivetRunsFailing
+        expr: sum by (environment) (increase(rivet_runs_total{result="failed"}[1h])) > 0
+        annotations:
+          summary: "Runs fail in {{ $labels.environment }}; see `rivet-server node list --failed`"
       - alert: RivetEnvironmentBroken
         expr: rivet_environment_broken == 1
         for: 2m

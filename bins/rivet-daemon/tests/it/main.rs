@@ -2,6 +2,7 @@
 
 mod assets;
 mod authentication;
+mod backup;
 mod buckets;
 mod cache;
 mod canary;

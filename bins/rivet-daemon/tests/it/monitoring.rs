@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rivet_protocol::COMPILE_PATH;
+use rivet_protocol::{COMPILE_PATH, REPORTS_PATH};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -50,6 +50,10 @@ async fn scrape_after_traffic(deployment: &Deployment, service: &Service) -> Str
     host.compile().await.refused(422, "compile_error");
     let elsewhere = json!({"environment": "private-environment", "facts": {}});
     host.post(COMPILE_PATH, elsewhere).await.refused(403, "forbidden");
+    let summary = json!({"changed": 0, "unchanged": 0, "failed": 0, "skipped": 0});
+    let report =
+        json!({"id": 1, "environment": "production", "summary": summary, "errors": ["private"]});
+    host.post(REPORTS_PATH, json!({"report": report, "age_secs": 0})).await.json();
     host.post("/private-path", "{}").await.refused(404, "not_found");
     assert_eq!(wait_for_line(service, "/readyz", "ready"), 200);
     get(service, "/metrics").1
@@ -69,6 +73,7 @@ async fn metrics_count_requests_and_tell_nothing_of_a_node() {
         r#"rivet_catalogs_total{environment="production",result="error"} 1"#,
         r#"rivet_catalogs_total{environment="staging",result="error"} 0"#,
         r#"rivet_environment_broken{environment="production"} 0"#,
+        r#"rivet_runs_total{environment="production",result="failed"} 1"#,
         "rivet_registry_current 1",
         "rivet_ready 1",
     ] {

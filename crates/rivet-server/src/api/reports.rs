@@ -39,6 +39,7 @@ pub(super) async fn store(
     registry.store_report(node, &run, now, quota).await.map_err(|error| {
         Failure::new(ErrorCode::Unavailable, "the report cannot be stored now").because(error)
     })?;
+    exchange.service.metrics.run(&run.report);
     Ok(body::json(&ReportResponse { stored: true }))
 }
 

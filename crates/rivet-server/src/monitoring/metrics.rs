@@ -13,6 +13,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use rivet_catalog::Environment;
 use rivet_identity::Expiry;
+use rivet_protocol::Report;
 
 use crate::state::State;
 
@@ -27,7 +28,8 @@ pub(crate) struct Metrics {
     requests: Family<([Label; 1], [Label<u16>; 1]), Counter>,
     durations: Durations,
     refusals: Family<[Label; 1], Counter>,
-    catalogs: Family<([Label<String>; 1], [Label; 1]), Counter>,
+    catalogs: Results,
+    runs: Results,
     reload_failed: Gauge,
 }
 
@@ -37,7 +39,8 @@ impl Metrics {
             requests: Family::default(),
             durations: Durations::new_with_constructor(|| Histogram::new(SECONDS)),
             refusals: Family::default(),
-            catalogs: Family::default(),
+            catalogs: Results::default(),
+            runs: Results::default(),
             reload_failed: Gauge::default(),
         }
     }
@@ -54,12 +57,17 @@ impl Metrics {
 
     /// `environment` has been authorized, so a rule lists it.
     pub(crate) fn catalog(&self, environment: &Environment, result: &'static str) {
-        self.catalog_counter(environment, result).inc();
+        self.catalogs.counter(environment, result).inc();
     }
 
-    fn catalog_counter(&self, environment: &Environment, result: &'static str) -> Counter {
-        let labels = ([("environment", environment.to_string())], [("result", result)]);
-        self.catalogs.get_or_create_owned(&labels)
+    /// Counts a report that has been stored, for an environment that has been authorized.
+    pub(crate) fn run(&self, report: &Report) {
+        let result = match report.failure() {
+            Some(_) => "failed",
+            None if report.summary.changed > 0 => "changed",
+            None => "unchanged",
+        };
+        self.runs.counter(&report.environment, result).inc();
     }
 
     pub(crate) fn reload(&self, succeeded: bool) {
@@ -70,13 +78,15 @@ impl Metrics {
     pub(super) fn encode(&self, state: &State, ready: bool) -> String {
         // Prometheus sees no increase in a series that starts at 1.
         for environment in state.authorizer.environments() {
-            self.catalog_counter(environment, "error");
+            self.catalogs.counter(environment, "error");
+            self.runs.counter(environment, "failed");
         }
         let mut all = Registry::with_prefix("rivet");
         all.register("requests", "Requests answered", self.requests.clone());
         all.register("request_duration_seconds", "Time to an answer", self.durations.clone());
         all.register("refusals", "Credentials and environments refused", self.refusals.clone());
-        all.register("catalogs", "Catalogs asked for by admitted hosts", self.catalogs.clone());
+        all.register("catalogs", "Catalogs asked for by admitted hosts", self.catalogs.0.clone());
+        all.register("runs", "Runs that hosts have reported", self.runs.0.clone());
         let help = "Whether the last reload was refused";
         all.register("reload_failed", help, self.reload_failed.clone());
 
@@ -95,6 +105,18 @@ impl Metrics {
         let mut text = String::new();
         prometheus_text::encode(&mut text, &all).expect("a string takes any text");
         text
+    }
+}
+
+/// Counts by environment and result.
+#[derive(Default)]
+struct Results(Family<([Label<String>; 1], [Label; 1]), Counter>);
+
+impl Results {
+    /// Starts at 0 if it is new.
+    fn counter(&self, environment: &Environment, result: &'static str) -> Counter {
+        let labels = ([("environment", environment.to_string())], [("result", result)]);
+        self.0.get_or_create_owned(&labels)
     }
 }
 
