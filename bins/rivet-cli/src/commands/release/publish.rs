@@ -89,7 +89,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     match report.outcome {
         Some(outcome) => output::print(outcome)?,
         None => output::status(format_args!(
-            "No environment uses it yet: `rivet release promote {} --environment NAME` does that.",
+            "No environment changed: `rivet release promote {} --environment NAME` makes it live.",
             report.release.short()
         )),
     }
