@@ -40,8 +40,8 @@ impl Postgres {
     /// Starts a server that offers TLS with this certificate.
     pub fn start_with_tls(certificate: &TestCertificate) -> Self {
         let mut postgres = Self::create();
-        postgres.give("data/server.crt", &certificate.chain_pem());
-        postgres.give("data/server.key", &certificate.key_pem());
+        postgres.give("data/server.crt", certificate.chain_pem());
+        postgres.give("data/server.key", certificate.key_pem());
         postgres.options.push("--ssl=on");
         postgres.resume();
         postgres
