@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 use rivet_config::Error;
 
-use crate::commands::{check, init, manuals, node, preview, serve};
+use crate::commands::{check, init, manuals, node, preview, serve, token};
 
 /// Compiles catalogs for the hosts of a Rivet fleet. With no command, it runs the service.
 #[derive(Parser)]
@@ -24,6 +24,9 @@ enum Command {
     Init(init::Args),
     /// Check a configuration, without binding a port or contacting anything
     Check(check::Args),
+    /// Make, list and revoke join tokens
+    #[command(subcommand)]
+    Token(token::Command),
     /// See the fleet's nodes, and shut one out
     #[command(subcommand)]
     Node(node::Command),
@@ -57,6 +60,7 @@ impl Cli {
             None => serve::run(&self.serve),
             Some(Command::Init(args)) => init::run(args),
             Some(Command::Check(args)) => check::run(&args),
+            Some(Command::Token(command)) => token::run(&command),
             Some(Command::Node(command)) => node::run(&command),
             Some(Command::Preview(args)) => return preview::run(&args),
             Some(Command::Completions(args)) => manuals::completions(&args),

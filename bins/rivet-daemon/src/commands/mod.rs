@@ -6,6 +6,7 @@ pub(crate) mod manuals;
 pub(crate) mod node;
 pub(crate) mod preview;
 pub(crate) mod serve;
+pub(crate) mod token;
 
 use rivet_config::Error;
 use rivet_registry::StoreError;
