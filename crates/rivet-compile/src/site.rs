@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use rivet_catalog::{Asset, FolderEntry, SourceTree, TreeError, is_source_only};
 use rivet_diagnostic::{Diagnostic, Diagnostics, Source};
 
-use crate::{formats, ir::Template, lower, required::Required, value::Value};
+use crate::{budget::Cost, formats, ir::Template, lower, required::Required, value::Value};
 
 pub(crate) struct Site {
     pub(crate) tree: Arc<dyn SourceTree>,
@@ -18,7 +18,7 @@ pub(crate) struct Site {
     files: Vec<File>,
     /// What a decoder made of a file.
     pub(crate) decoded: Memo<(usize, &'static str)>,
-    pub(crate) hierarchies: Memo<Layers>,
+    pub(crate) hierarchies: Memo<Layers, (Value, Cost)>,
     assets: Memo<String>,
 }
 
@@ -141,7 +141,7 @@ impl Site {
                 Asset::Folder(files.iter().map(entry).collect::<Result<_, Diagnostic>>()?)
             }
         };
-        Ok(Some(self.assets.keep(path.to_owned(), asset.into())))
+        Ok(Some(self.assets.keep(path.to_owned(), asset.into(), 0)))
     }
 
     /// The mistakes in the YAML and JSON files under `data/`.
@@ -160,30 +160,34 @@ fn unreadable(error: TreeError) -> Diagnostic {
     Diagnostic::error("unreadable-file", error.to_string())
 }
 
-/// Values that were computed from the release alone. Hosts choose the keys, so it starts over when it is full.
-pub(crate) struct Memo<K>(Mutex<HashMap<K, Value>>);
+/// Values that were computed from the release alone.
+pub(crate) struct Memo<K, V = Value>(Mutex<(HashMap<K, V>, u64)>);
 
-impl<K> Default for Memo<K> {
+impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<K: Eq + Hash> Memo<K> {
-    const CAPACITY: usize = 4096;
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    const MOST_BYTES: u64 = 64 << 20;
 
-    pub(crate) fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<Value>
+    pub(crate) fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<V>
     where
         K: std::borrow::Borrow<Q>,
     {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned()
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).0.get(key).cloned()
     }
 
-    pub(crate) fn keep(&self, key: K, value: Value) -> Value {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if known.len() >= Self::CAPACITY {
+    /// Where hosts can make up keys, each entry counts its `bytes`, and the memo starts over when it is full. Where the
+    /// keys are the site's paths, the site bounds it and `bytes` is 0.
+    pub(crate) fn keep(&self, key: K, value: V, bytes: u64) -> V {
+        let (known, held) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if *held > Self::MOST_BYTES {
             known.clear();
+            *held = 0;
         }
+        *held += bytes;
         known.insert(key, value.clone());
         value
     }

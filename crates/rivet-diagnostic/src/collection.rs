@@ -1,9 +1,10 @@
 //! All the mistakes of one pass.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
+use std::sync::Arc;
 
-use crate::{Code, Diagnostic, Span, Style};
+use crate::{Code, Diagnostic, Source, Span, Style};
 
 /// Past this many, a reader has stopped reading; JSON output holds them all.
 const MOST_RENDERED: usize = 50;
@@ -38,6 +39,12 @@ impl Diagnostics {
     /// Keeps the mistake, if there is one, so that the caller can go on to find the next.
     pub fn keep<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
         result.map_err(|diagnostic| self.push(diagnostic)).ok()
+    }
+
+    /// Takes the lines that they show from these [`starred`](Source::starred) copies of their files.
+    pub fn show_from(&mut self, copies: &[Arc<Source>]) {
+        let copies: HashMap<_, _> = copies.iter().map(|copy| (copy.name(), copy)).collect();
+        self.list.iter_mut().for_each(|one| one.show_from(|name| copies.get(name).copied()));
     }
 
     /// Orders the mistakes by file and position.

@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
-use crate::{Span, Style, closest};
+use crate::{Source, Span, Style, closest};
 
 /// The kind of a mistake, in kebab case. Scripts match on it, so it stays when a message is reworded.
 pub type Code = &'static str;
@@ -132,6 +133,17 @@ impl Diagnostic {
     pub fn frame(mut self, description: impl Into<String>, span: Span) -> Self {
         self.trace.push(Frame { description: description.into(), span });
         self
+    }
+
+    /// Takes the lines that it shows from the [`starred`](Source::starred) copy that `copy_of`
+    /// gives for a file's name.
+    pub fn show_from<'a>(&mut self, copy_of: impl Fn(&str) -> Option<&'a Arc<Source>>) {
+        let Details { primary, secondary, .. } = &mut *self.0;
+        for label in primary.iter_mut().chain(secondary) {
+            if let Some(copy) = copy_of(label.span.source.name()) {
+                label.span.source = copy.clone();
+            }
+        }
     }
 
     /// The place of the mistake, if it has one.

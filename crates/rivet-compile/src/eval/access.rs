@@ -29,12 +29,6 @@ pub(crate) fn unknown_output<'a>(
 }
 
 impl Evaluator<'_> {
-    /// Whether an error at `span` would be shown, being neither caught nor a repeat. Only then is a near miss worth its
-    /// search.
-    pub(super) fn is_news(&self, span: &Span) -> bool {
-        self.trying == 0 && !self.diagnostics.iter().any(|known| known.span() == Some(span))
-    }
-
     pub(super) fn traverse(
         &mut self,
         mut value: Value,
@@ -65,7 +59,7 @@ impl Evaluator<'_> {
                     format!("this map has no key {}", shown(&key())),
                 )
                 .at(span.clone());
-                let hint = self.is_news(span) && !value.marks.has(Marks::SENSITIVE);
+                let hint = !value.marks.has(Marks::SENSITIVE);
                 self.suggest(missing, &key(), hint.then(|| map.keys()).into_iter().flatten())
             })?,
             Kind::Reference(_) if marks.has(Marks::SENSITIVE) => {
@@ -254,8 +248,7 @@ impl Evaluator<'_> {
             ),
         };
         let last = Value::from(path[path.len() - 1].clone()).marked(marks);
-        let known = self.is_news(span).then(|| within.keys());
-        self.suggest(missing.at(span.clone()), &last, known.into_iter().flatten())
+        self.suggest(missing.at(span.clone()), &last, within.keys())
             .help("if some hosts lack it, give a default with `try(…, DEFAULT)`")
     }
 }

@@ -6,7 +6,6 @@ use smallvec::SmallVec;
 use super::{
     Error, Evaluator, Frame, Outcome,
     error::{raise, wrong_type},
-    files::find_file,
 };
 use crate::{
     functions::{Fault, Flow, Function},
@@ -130,8 +129,7 @@ impl Evaluator<'_> {
         frame: Frame<'_>,
     ) -> Outcome {
         let path = self.eval(path_expr, frame)?;
-        let file = find_file(self.site, folder, &path)
-            .map_err(|missing| missing.at(path_expr.span.clone()))?;
+        let file = self.file_at(folder, &path, &path_expr.span)?;
         let marks = path.marks.of_choice();
         if let Some(known) = self.site.decoded.get(&(file, decoder.name)) {
             return Ok(known.marked(marks));
@@ -139,14 +137,16 @@ impl Evaluator<'_> {
         let text = self.site.text(file).map_err(|error| Error::from(error).at(&path_expr.span))?;
         // Later compiles get this for nothing, so this one does not pay for it either, unless it fails.
         let mut budget = crate::budget::Budget::new(self.budget.limits());
-        let weight = text.weight();
-        match (decoder.call)(&mut budget, &[text]) {
-            Ok(value) => {
-                Ok(self.site.decoded.keep((file, decoder.name), self.built(value)?).marked(marks))
-            }
+        let (decoded, cost) = budget.measure(|budget| (decoder.call)(budget, &[text]));
+        match decoded {
+            Ok(value) => Ok(self
+                .site
+                .decoded
+                .keep((file, decoder.name), self.built(value)?, 0)
+                .marked(marks)),
             Err(Fault::Limit(limit)) => Err(Error::from(limit).at(&path_expr.span)),
             Err(Fault::Argument(_, problem) | Fault::Call(problem)) => {
-                self.budget.scan(weight)?;
+                self.budget.pay(cost)?;
                 let message = format!(
                     "`{}` cannot read {}: {problem}",
                     decoder.name,

@@ -71,6 +71,11 @@ const MAX_FRAMES: usize = 6;
 /// After this many mistakes, more would not help.
 const MAX_ERRORS: usize = 100;
 
+/// What it cost to make `error`, though it may never be shown.
+pub(super) fn error_steps(error: &Diagnostic) -> u64 {
+    20 + 10 * error.trace.len() as u64 + error.message.len() as u64 / 8
+}
+
 /// A catchable error at `span`.
 #[cold]
 pub(super) fn raise(code: Code, message: impl Into<String>, span: &Span) -> Error {
@@ -159,6 +164,8 @@ impl Evaluator<'_> {
                     || known.code == "trusted-unavailable" && start(known) == start(&diagnostic))
         };
         if self.spent || self.diagnostics.iter().any(is_same) {
+            // The mistake is reported, so there is no need to name the limit that repeating it reaches.
+            self.spent |= self.budget.steps(2 * error_steps(&diagnostic)).is_err();
             return;
         }
         self.spent = ["limit-exceeded", super::plugin::FAILED].contains(&diagnostic.code)
@@ -171,7 +178,13 @@ impl Evaluator<'_> {
         self.diagnostics.push(diagnostic);
     }
 
-    /// Adds the near miss of `name` among `known`, unless the error will be caught or would show a secret.
+    /// Whether an error at `span` would be shown, being neither caught nor a repeat. Only then is a near miss worth its
+    /// search.
+    pub(super) fn is_news(&self, span: &Span) -> bool {
+        self.trying == 0 && !self.diagnostics.iter().any(|known| known.span() == Some(span))
+    }
+
+    /// Adds the near miss of `name` among `known`, unless the error will not be shown or would show a secret.
     pub(super) fn suggest<S: AsRef<str>>(
         &self,
         diagnostic: Diagnostic,
@@ -179,7 +192,9 @@ impl Evaluator<'_> {
         known: impl IntoIterator<Item = S>,
     ) -> Diagnostic {
         match name.as_str() {
-            Some(name_text) if self.trying == 0 && !name.is_sensitive() => {
+            Some(name_text)
+                if !name.is_sensitive() && diagnostic.span().is_some_and(|it| self.is_news(it)) =>
+            {
                 diagnostic.suggest(name_text, known)
             }
             _ => diagnostic,

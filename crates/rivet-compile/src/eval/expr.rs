@@ -6,7 +6,7 @@ use rivet_diagnostic::{Diagnostic, Span};
 
 use super::{
     Error, Evaluator, Frame, Outcome,
-    error::{shown, wrong_type},
+    error::{error_steps, shown, wrong_type},
 };
 use crate::{
     budget::{Limit, MAX_NESTING},
@@ -281,11 +281,6 @@ impl Evaluator<'_> {
         };
         self.built(plain.marked(value.marks))
     }
-}
-
-/// What it cost to make `error`, though it may never be shown.
-pub(super) fn error_steps(error: &Diagnostic) -> u64 {
-    20 + 10 * error.trace.len() as u64 + error.message.len() as u64 / 8
 }
 
 /// The members of a map with computed keys, which takes the keys' marks.

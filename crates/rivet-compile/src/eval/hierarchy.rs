@@ -13,7 +13,7 @@ use super::{
 use crate::{
     budget::Budget,
     functions::merge::deep_merge,
-    site::Layers,
+    site::{Layers, Site},
     value::{Marks, Value},
 };
 
@@ -28,12 +28,16 @@ impl Evaluator<'_> {
         if let Some(merged) = self.hierarchies.get(&layers) {
             return Ok(merged.clone().marked(marks));
         }
+        let key_bytes = 256 + arguments.values.iter().map(Value::weight).sum::<u64>();
+        self.budget.bytes(key_bytes)?;
         let merged = match self.site.hierarchies.get(&layers) {
-            Some(merged) => merged,
-            None => self.site.hierarchies.keep(layers.clone(), self.merge_layers(&layers)?),
+            Some((merged, cost)) => self.budget.pay(cost).map(|()| merged)?,
+            None => {
+                let (merged, cost) = self.budget.measure(|it| merge_layers(self.site, it, &layers));
+                let merged = self.built(merged?)?;
+                self.site.hierarchies.keep(layers.clone(), (merged, cost), key_bytes + cost.bytes).0
+            }
         };
-        // The charge is the same whether or not an earlier compile did the work.
-        self.budget.scan(merged.weight())?;
         self.hierarchies.insert(layers, merged.clone());
         Ok(merged.marked(marks))
     }
@@ -84,21 +88,20 @@ impl Evaluator<'_> {
             .collect::<Result<Vec<Arc<str>>, _>>();
         Ok(Layers { files, union: union.map_err(arguments.wrong(1))? })
     }
+}
 
-    fn merge_layers(&self, layers: &Layers) -> Outcome {
-        let union: Vec<&str> = layers.union.iter().map(|key| &**key).collect();
-        let (mut merged, mut budget) = (Value::default(), Budget::new(self.budget.limits()));
-        for file in &layers.files {
-            // A broken file must not pass for a missing one, so nothing catches this.
-            let data = self.site.data(*file).map_err(super::Error::Fatal)?;
-            if data.as_map().is_some() {
-                merged = deep_merge(&mut budget, &merged, &data, &union)?;
-            } else if !data.is_null() {
-                let message =
-                    format!("`{}` {}", self.site.path(*file), data.mismatch("a map at its top"));
-                return Err(super::Error::Fatal(Diagnostic::error("type-mismatch", message)));
-            }
+fn merge_layers(site: &Site, budget: &mut Budget, layers: &Layers) -> Outcome {
+    let union: Vec<&str> = layers.union.iter().map(|key| &**key).collect();
+    let mut merged = Value::default();
+    for file in &layers.files {
+        // A broken file must not pass for a missing one, so nothing catches this.
+        let data = site.data(*file).map_err(super::Error::Fatal)?;
+        if data.as_map().is_some() {
+            merged = deep_merge(budget, &merged, &data, &union)?;
+        } else if !data.is_null() {
+            let message = format!("`{}` {}", site.path(*file), data.mismatch("a map at its top"));
+            return Err(super::Error::Fatal(Diagnostic::error("type-mismatch", message)));
         }
-        self.built(merged)
     }
+    Ok(merged)
 }

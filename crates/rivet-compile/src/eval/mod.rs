@@ -173,7 +173,7 @@ impl<'p> Evaluator<'p> {
         budget: &mut Budget,
     ) -> Result<Value, Option<Diagnostic>> {
         let mut evaluator = Evaluator::new(site, &[], None, budget.limits());
-        evaluator.budget = budget.clone();
+        std::mem::swap(&mut evaluator.budget, budget);
         evaluator.stack.resize(depth, Value::NULL);
         let outcome = evaluator.eval(expr, Frame { scope: 0, bound: 0, params: 0, each: None });
         *budget = evaluator.budget;

@@ -182,6 +182,7 @@ fn resource(evaluator: &mut Evaluator<'_>, arguments: &Arguments<'_>) -> Outcome
             "cannot be `{name}`, which no single name or path identifies; pass the resource through an output"
         )));
     }
+    evaluator.budget.elements(arguments.values[1].weight() / 16)?;
     let key = arguments.values[1]
         .to_shared_text()
         .map(Data::Text)

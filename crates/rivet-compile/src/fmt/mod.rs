@@ -9,7 +9,7 @@ mod spacing;
 use std::sync::Arc;
 
 use rivet_diagnostic::syntax::{TokenKind, tokenize};
-use rivet_diagnostic::{Diagnostic, Source, parse_hcl};
+use rivet_diagnostic::{Diagnostic, Source};
 
 use align::Line;
 
@@ -23,7 +23,7 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 /// # Ok::<(), rivet_diagnostic::Diagnostic>(())
 /// ```
 pub fn format_source(name: &str, bytes: &[u8]) -> Result<String, Diagnostic> {
-    parse_hcl(&Source::from_text_file(name, bytes)?)?;
+    crate::lower::parse(Source::from_text_file(name, bytes))?;
     let unmarked = bytes.strip_prefix(BYTE_ORDER_MARK.as_bytes());
     let source = Source::verbatim(name, unmarked.unwrap_or(bytes))?;
     let first_line = source.text().split('\n').next().unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use std::{collections::hash_map::Entry, sync::Arc};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rivet_catalog::{
     Attributes, Data, Spec,
     schema::{Identity, IdentityRule},
@@ -71,7 +71,7 @@ pub(super) fn merge(declared: &mut Declared<'_>, evaluator: &mut Evaluator<'_>) 
         ..Things::default()
     };
     let mut origins: HashMap<Origin, u32> = HashMap::default();
-    let mut fragments = Vec::new();
+    let (mut fragments, mut disagreed) = (Vec::new(), HashSet::default());
     for position in 0..declarations.len() {
         let (new, block) = (things.list.len() as u32, declarations[position].block);
         let attributes = declarations[position].attributes.take();
@@ -97,6 +97,8 @@ pub(super) fn merge(declared: &mut Declared<'_>, evaluator: &mut Evaluator<'_>) 
             } else {
                 Err(None)
             }
+            && !evaluator.spent
+            && disagreed.insert((std::ptr::from_ref(block), at))
         {
             let conflict = conflict(declarations, known, position, &theirs, at);
             evaluator.report(conflict, declarations[position].scope);

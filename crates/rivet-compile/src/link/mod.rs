@@ -19,6 +19,9 @@ pub(crate) fn compile(evaluator: &mut Evaluator<'_>) -> Option<Catalog> {
         return None;
     }
     let things = merge::merge(&mut declared, evaluator);
+    if evaluator.spent {
+        return None;
+    }
     let mut graph = Graph::new(things.list.len());
     let connected = edges::connect(&declared, &things, &mut graph, evaluator).and_then(|()| {
         automatic::connect(&declared, &things, &mut graph, evaluator).map_err(eval::exceeded)

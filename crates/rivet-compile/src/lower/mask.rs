@@ -11,7 +11,7 @@ use hcl_edit::{
 };
 use rivet_diagnostic::Source;
 
-use super::interface::{EntryKind, Interface, is_marked_sensitive};
+use super::interface::{EntryKind, Interface, META, is_marked_sensitive};
 use crate::required::Required;
 
 /// `source` with the same positions, and `*` for each byte of a sensitive literal.
@@ -22,13 +22,31 @@ pub(super) fn sensitive_literals(
     module: &Interface,
     interfaces: &[Interface],
 ) -> Arc<Source> {
+    starred(source, body, |block, attribute| {
+        is_sensitive(required, block, attribute, module, interfaces)
+    })
+}
+
+/// The same for a file of tests.
+pub(crate) fn test_secrets(source: &Arc<Source>, body: &Body) -> Arc<Source> {
+    starred(source, body, |_, attribute| attribute == "secrets")
+}
+
+/// Masks what `sensitive` is called on, and the attributes of blocks that `is_sensitive` picks.
+fn starred(
+    source: &Arc<Source>,
+    body: &Body,
+    is_sensitive: impl Fn(&Block, &str) -> bool,
+) -> Arc<Source> {
     let mut finder = Finder { inside: false, found: Vec::new() };
+    body.attributes().for_each(|attribute| finder.visit_expr(&attribute.value));
     for block in body.blocks() {
         for attribute in block.body.attributes() {
-            finder.inside =
-                is_sensitive(required, block, attribute.key.as_str(), module, interfaces);
+            finder.inside = is_sensitive(block, attribute.key.as_str());
             finder.visit_expr(&attribute.value);
         }
+        finder.inside = false;
+        block.body.blocks().for_each(|inner| finder.visit_body(&inner.body));
     }
     if finder.found.is_empty() {
         return source.clone();
@@ -56,7 +74,17 @@ fn is_sensitive(
             let variable = interfaces[callee]
                 .position("var", attribute)
                 .map(|position| interfaces[callee].entries[position].kind);
-            matches!(variable, Some(EntryKind::Variable { sensitive: true, .. }))
+            let is_secret = |kind| matches!(kind, EntryKind::Variable { sensitive: true, .. });
+            // An unknown argument may be a misspelling, or have its variable in a file that does not parse.
+            variable.map_or_else(
+                || {
+                    let callee = &interfaces[callee];
+                    attribute != "source"
+                        && !META.contains(&attribute)
+                        && (callee.partial || callee.entries.iter().any(|it| is_secret(it.kind)))
+                },
+                is_secret,
+            )
         }
         (kind, _) => match required
             .schema(kind)

@@ -7,6 +7,7 @@ mod interface;
 mod mask;
 mod module;
 mod name;
+mod parse;
 mod plugin;
 mod settings;
 mod template;
@@ -16,7 +17,9 @@ use std::sync::Arc;
 
 use hcl_edit::expr::Expression;
 pub(crate) use interface::Interface;
+pub(crate) use mask::test_secrets;
 pub(crate) use module::{module_folders, site};
+pub(crate) use parse::parse;
 use rivet_diagnostic::{Diagnostic, Diagnostics, Source, Span};
 
 use crate::{

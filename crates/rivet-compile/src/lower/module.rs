@@ -7,12 +7,12 @@ use hcl_edit::{
     structure::{Block, Body},
 };
 use rivet_catalog::plugin::{NoPlugins, Plugins};
-use rivet_diagnostic::{Diagnostic, Diagnostics, Source, parse_hcl};
+use rivet_diagnostic::{Diagnostic, Diagnostics, Source};
 
 use super::{
     File, Findings, Lowerer,
     interface::{Interface, Syntax, declarations, header},
-    mask, plugin,
+    mask, parse, plugin,
 };
 use crate::{
     Limits,
@@ -33,6 +33,7 @@ pub(crate) fn site(
 ) -> (Vec<Module>, Interface) {
     let (mut interfaces, parsed) = parse_modules(site, approved, everything, &mut findings.errors);
     let mut budget = Budget::new(Limits::default());
+    let mut masked = Vec::new();
     let modules = parsed.into_iter().zip(&interfaces).map(|(files, interface)| {
         let shown: Vec<_> = files
             .iter()
@@ -40,6 +41,10 @@ pub(crate) fn site(
                 mask::sensitive_literals(site.required(), source, body, interface, &interfaces)
             })
             .collect();
+        let pairs = shown.iter().zip(&files);
+        masked.extend(
+            pairs.filter(|(it, (source, _))| !Arc::ptr_eq(it, source)).map(|(it, _)| it.clone()),
+        );
         let declared = files.iter().zip(&shown).flat_map(|((source, body), shown)| {
             declarations(site.required(), source, body, drop)
                 .into_iter()
@@ -56,7 +61,11 @@ pub(crate) fn site(
         (lowerer.module, lowerer.interfaces) = (Some(interface), &interfaces);
         lowerer.module(interface, declared.collect())
     });
-    (modules.collect(), interfaces.swap_remove(0))
+    let modules = modules.collect();
+    // Declarations are read before it is known what to mask.
+    findings.errors.show_from(&masked);
+    findings.lints.show_from(&masked);
+    (modules, interfaces.swap_remove(0))
 }
 
 /// The folder of every module, called or not, as far as the site can be parsed.
@@ -126,9 +135,7 @@ fn parse_module(
     let mut interface = Interface::default();
     let mut files = Vec::new();
     for path in site.code_in(&folder) {
-        let Some((body, source)) =
-            errors.keep(site.source(path).and_then(|source| Ok((parse_hcl(&source)?, source))))
-        else {
+        let Some((body, source)) = errors.keep(parse(site.source(path))) else {
             interface.partial = true;
             continue;
         };

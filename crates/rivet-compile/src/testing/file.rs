@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use hcl_edit::structure::{Attribute, Block, Body};
-use rivet_diagnostic::{Diagnostic, Diagnostics, Source, Span, parse_hcl};
+use rivet_diagnostic::{Diagnostic, Diagnostics, Source, Span};
 
 use super::{
     assertion::Assertion,
     locals::Local,
     snippet::{Scope, Snippet},
 };
+use crate::lower;
 use crate::site::Site;
 
 #[derive(Default)]
@@ -37,11 +38,10 @@ const ARGUMENTS: [&str; 7] =
 
 /// Every file in `tests/`.
 pub(super) fn load(site: &Site) -> Result<Vec<TestFile>, Diagnostics> {
-    let (mut files, mut errors) = (Vec::new(), Diagnostics::new());
+    let (mut files, mut masked, mut errors) = (Vec::new(), Vec::new(), Diagnostics::new());
     for path in site.code_in("tests") {
-        if let Some((body, source)) =
-            errors.keep(site.source(path).and_then(|source| Ok((parse_hcl(&source)?, source))))
-        {
+        if let Some((body, source)) = errors.keep(lower::parse(site.source(path))) {
+            masked.push(lower::test_secrets(&source, &body));
             files.push(Reader { site, source: &source, errors: &mut errors }.file(&body));
         }
     }
@@ -57,6 +57,7 @@ pub(super) fn load(site: &Site) -> Result<Vec<TestFile>, Diagnostics> {
         "test",
         &mut errors,
     );
+    errors.show_from(&masked);
     errors.sort();
     errors.into_result(files)
 }

@@ -114,6 +114,15 @@ fn a_mistake_in_every_instance_is_reported_once_with_its_near_miss() {
 }
 
 #[test]
+fn each_new_hierarchy_pays_for_what_it_merges() {
+    let data: String = (0..2000).map(|n| format!("k{n}: 1\n")).collect();
+    let all =
+        r#"[for n in range(99) : length(hierarchy(["/a.yaml", "/b.yaml"], { union = [n] }))]"#;
+    let emptied = data.replace(": 1", ": null");
+    assert_names_a_limit(all, &small(output(all)).file("a.yaml", &data).file("b.yaml", &emptied));
+}
+
+#[test]
 fn an_error_does_not_repeat_a_huge_key() {
     let errors = site("module \"m\" {\n source = \"./modules/m\"\n for_each = [facts.key]\n}\n")
         .module("m", "output \"x\" { value = facts.gone }")

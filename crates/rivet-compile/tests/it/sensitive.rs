@@ -82,8 +82,38 @@ fn no_error_shows_a_sensitive_value() {
         "variable \"v\" {\n type = number\n sensitive = true\n default = \"hunter2\"\n}",
         "file \"f\" {\n path = \"/f\"\n sensitive = true\n content = \"hunter2 ${facts.gone}\"\n}",
         "user \"u\" { password_hash = \"hunter2:\" }",
+        "locals { x = sensitive(\"hunter2\") }\nlocals { x = 1 }",
+        "fiel \"f\" { content = sensitive(\"hunter2\") }",
+        "variable \"v\" {\n validation {\n condition = sensitive(\"hunter2\") == gone\n error_message = \"\"\n}\n}",
+        // And where the file does not parse.
+        "locals { x = sensitive(\"hunter2\" }",
+        "locals { x = sensitive(\"hunter2) }",
+        "locals { x = sensitive('hunter2') }",
+        "locals { x = sensitive(\"a\"hunter2\"b\") }",
+        "user \"u\" {\n password_hash = \"hunter2\\q\"\n}",
+        "file \"f\" {\n content = <<-EOT\n hunter2 ${\n EOT\n sensitive = true\n}",
+        "module \"m\" {\n password = \"hunter2\",\n}",
     ] {
         let errors = with_secret(main).errors();
         assert!(!format!("{errors}{}", errors.to_json()).contains("hunter2"), "{errors}");
     }
+}
+
+#[test]
+fn a_mistake_in_a_test_shows_none_of_its_secrets() {
+    for secrets in [r#"{ a = "hunter2", b = gone }"#, r#"{ a = "hunter2" b }"#] {
+        let test = format!("test \"t\" {{\n secrets = {secrets}\n expect_error = \"x\"\n}}\n");
+        let errors = rivet_compile::Program::check(site("").file("tests/t.hcl", &test).tree());
+        let shown = errors.to_string();
+        assert!(shown.contains("secrets = {") && !shown.contains("hunter2"), "{shown}");
+    }
+}
+
+#[test]
+fn a_misspelt_argument_for_a_sensitive_variable_is_masked() {
+    let errors = site("module \"m\" {\n source = \"./modules/m\"\n pasword = \"hunter2\"\n}\n")
+        .module("m", "variable \"password\" { sensitive = true }")
+        .errors()
+        .to_string();
+    assert!(errors.contains("pasword = \"*******\""), "{errors}");
 }
