@@ -20,19 +20,17 @@ pub(crate) struct Image {
 impl Image {
     /// Copies the file at `path`, which is that of the plugin `name`.
     pub(crate) fn read(name: &str, path: &Path) -> Result<Self, Fault> {
-        let image = Self::copy(path).map_err(|error| {
+        Self::copy(path).map_err(|error| {
             Fault::new(name, format_args!("cannot be read: {error}"))
                 .help(format!("its file is {}", path.display()))
-        })?;
-        // The C library would hand anything else to a shell.
+        })
+    }
+
+    /// Whether the kernel can run it. The C library would hand anything else to a shell.
+    pub(crate) fn is_program(&self) -> bool {
         let mut start = [0; 4];
-        match (image.file.read_exact_at(&mut start, 0), &start) {
-            (Ok(()), b"\x7fELF" | [b'#', b'!', ..]) => Ok(image),
-            _ => Err(Fault::new(name, "is not a program").help(format!(
-                "{} must be a binary, or start with `#!` and no byte-order mark",
-                path.display()
-            ))),
-        }
+        self.file.read_exact_at(&mut start, 0).is_ok()
+            && matches!(&start, b"\x7fELF" | [b'#', b'!', ..])
     }
 
     fn copy(path: &Path) -> io::Result<Self> {

@@ -80,6 +80,10 @@ impl Entry {
     pub fn inspect(path: PathBuf, limits: Limits) -> Result<Self, Fault> {
         let name = path.to_string_lossy().into_owned();
         let image = Image::read(&name, &path)?;
+        if !image.is_program() {
+            return Err(Fault::new(&name, "is not a program")
+                .help("it must be a binary, or start with `#!` and no byte-order mark"));
+        }
         let request = protocol::encode(&Request::Describe { protocol: PROTOCOL });
         // Nothing waits on an approval, so a short limit on calls does not cut it short.
         let timeout_secs = limits.timeout_secs.max(Limits::TIMEOUT_SECS);

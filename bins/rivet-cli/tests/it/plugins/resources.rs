@@ -146,3 +146,14 @@ fn a_sensitive_attribute_reaches_no_output() {
     apply(&host).exits(1).never_shows("hunter22");
     host.assert_state_lacks("hunter22");
 }
+
+#[test]
+fn a_host_in_source_mode_compiles_and_applies_with_its_own_plugins() {
+    let host = host_with("mail", ALIAS);
+    let publish = ["release", "publish", "site", "--store", "store", "--environment", "production"];
+    rivet(&host, &publish).succeeds();
+    rivet(&host, &["release", "validate", "--store", "store"]).succeeds();
+    host.configure(&format!("source {{\n uri = \"file://{}\"\n}}", host.join("store").display()));
+    host.run().args(LOCK).ran().changes(2);
+    assert_eq!(host.read("root/notice"), "postmaster is example.org");
+}
