@@ -6,9 +6,14 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 use rivet_catalog::{Catalog, Link};
 
+use super::units;
 use crate::failure::{Failure, Result};
 use crate::host::Host;
 use crate::{Journal, types};
+
+/// The most refreshes that stay owed to resources outside the catalog. They are not dropped at
+/// once, since another site or environment may share the journal, or a release be rolled back.
+const MAX_STRAYS: usize = 1000;
 
 pub(super) struct Debts<'a> {
     catalog: &'a Catalog,
@@ -87,6 +92,25 @@ impl<'a> Debts<'a> {
     pub(super) fn settle_key(&mut self, key: &str, host: &Host<'_>) {
         if let Err(error) = self.journal.settle(key) {
             host.warn(format!("cannot record that `{key}` is done, so it will be redone: {error}"));
+        }
+    }
+
+    /// Bounds the journal, by giving up on the refreshes that exceed [`MAX_STRAYS`].
+    pub(super) fn drop_excess_strays(&mut self, host: &Host<'_>) {
+        if self.inherited.len() <= MAX_STRAYS {
+            return;
+        }
+        let mut strays: BTreeSet<_> = self.inherited.iter().cloned().collect();
+        strays.remove(units::KEY);
+        for resource in 0..self.catalog.resources().len() {
+            strays.remove(&self.key(resource));
+        }
+        for key in strays.iter().skip(MAX_STRAYS) {
+            host.warn(format!(
+                "the refresh of `{key}` is no longer owed: over {MAX_STRAYS} were owed to \
+                 resources that have left the catalog"
+            ));
+            self.settle_key(key, host);
         }
     }
 

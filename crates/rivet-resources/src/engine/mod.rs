@@ -4,6 +4,7 @@
 mod debts;
 mod graph;
 mod redact;
+mod secrets;
 mod units;
 
 use rivet_catalog::plugin::Fault;
@@ -343,6 +344,7 @@ impl Engine<'_> {
                     self.debts.settle(index, &self.host);
                 }
             }
+            self.debts.drop_excess_strays(&self.host);
             errors.extend(self.reload_units().err().map(|failure| failure.message().to_owned()));
         }
         Report {

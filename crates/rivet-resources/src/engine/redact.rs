@@ -6,24 +6,19 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use foldhash::HashSet;
-use rivet_catalog::{Data, Resource, Spec};
+use rivet_catalog::{Resource, Spec};
 
+use super::secrets::{HIDDEN, Secrets};
 use crate::host::Host;
 use crate::text::{one_line, printable};
 use crate::{Difference, Outcome, RunMode, types};
-
-const HIDDEN: &str = "(sensitive)";
-
-/// Hiding a shorter line wherever it occurs would garble output, and protect nothing.
-const SHORTEST_SECRET: usize = 4;
 
 /// The most differences that one outcome lists.
 const MAX_CHANGES: usize = 1000;
 
 /// What is sensitive in a catalog.
 pub(crate) struct Redactor {
-    /// Every line of every sensitive value, longest first.
-    secrets: Vec<String>,
+    secrets: Secrets,
     /// The files that sensitive resources write to. No resource's diff may show them.
     files: HashSet<PathBuf>,
 }
@@ -34,11 +29,11 @@ impl Redactor {
     }
 
     fn new(host: &Host<'_>) -> Self {
-        let (mut secrets, mut files) = (Vec::new(), HashSet::default());
+        let (mut secrets, mut files) = (Secrets::default(), HashSet::default());
         for resource in host.catalog().resources().iter().filter(|it| it.is_sensitive()) {
             for (position, value) in resource.attributes.iter() {
                 if resource.attributes.is_sensitive(position) {
-                    collect_lines(value, &mut secrets);
+                    secrets.add(value);
                 }
             }
             // apt and dnf print a URL in forms of their own: without its password, or escaped.
@@ -46,20 +41,19 @@ impl Redactor {
                 && let Some(url) = repository.url.filter(|_| resource.is_sensitive_attribute("url"))
             {
                 let words = url.split(|c: char| !c.is_ascii_alphanumeric()).skip(1);
-                secrets.extend(words.filter(|it| it.len() >= SHORTEST_SECRET).map(str::to_owned));
+                words.for_each(|word| secrets.add_text(word));
             }
             for path in types::claims(resource, host) {
                 files.extend([host.real_path(&path), path]);
             }
         }
-        secrets.sort_unstable_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
-        secrets.dedup();
         Self { secrets, files }
     }
 
     /// A line of progress as it may be shown, if it may.
     pub(crate) fn progress(&self, resource: &Resource, message: &str) -> Option<String> {
-        (!resource.is_sensitive()).then(|| one_line(&self.scrub(message.trim())).into_owned())
+        (!resource.is_sensitive())
+            .then(|| one_line(&self.secrets.hide_words(message.trim())).into_owned())
     }
 
     pub(super) fn outcome(
@@ -99,9 +93,10 @@ impl Redactor {
         replace(&mut error.message, printable);
         // A command can print a secret in any encoding, so what it printed goes whole.
         let tainted = resource.is_sensitive() && !error.public;
-        for text in [&mut error.command, &mut error.output].into_iter().flatten() {
-            *text = if tainted { HIDDEN.into() } else { printable(&self.scrub(text)).into_owned() };
-        }
+        let shown =
+            |text: String| if tainted { HIDDEN.into() } else { printable(&text).into_owned() };
+        error.command = error.command.take().map(|it| shown(self.secrets.hide_lines(&it)));
+        error.output = error.output.take().map(|it| shown(self.secrets.hide_words(&it)));
     }
 
     fn is_sensitive_file(&self, host: &Host<'_>, path: Option<&str>) -> bool {
@@ -111,33 +106,10 @@ impl Redactor {
         self.files.contains(path)
             || (path.is_absolute() && self.files.contains(&host.real_path(path)))
     }
-
-    /// Hides what a command quotes of other resources' secrets, such as a line of a file.
-    fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        let mut text = Cow::from(text);
-        for secret in &self.secrets {
-            if text.contains(secret) {
-                text = text.replace(secret, HIDDEN).into();
-            }
-        }
-        text
-    }
 }
 
 fn replace(text: &mut String, clean: fn(&str) -> Cow<'_, str>) {
     if let Cow::Owned(cleaned) = clean(text) {
         *text = cleaned;
-    }
-}
-
-fn collect_lines(value: &Data, secrets: &mut Vec<String>) {
-    match value {
-        Data::Text(text) => {
-            let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_SECRET);
-            secrets.extend(lines.map(str::to_owned));
-        }
-        Data::List(items) => items.iter().for_each(|item| collect_lines(item, secrets)),
-        Data::Map(map) => map.values().for_each(|item| collect_lines(item, secrets)),
-        _ => {}
     }
 }

@@ -8,7 +8,7 @@ use crate::command::Command;
 use crate::failure::{Failure, Result};
 use crate::host::Host;
 
-const KEY: &str = "systemd daemon-reload";
+pub(super) const KEY: &str = "systemd daemon-reload";
 
 /// Where the system manager finds the units and drop-ins that people write (systemd.unit(5)).
 pub(crate) const UNIT_DIRECTORIES: [&str; 5] = [

@@ -108,6 +108,24 @@ fn a_refresh_outlives_a_filter_and_a_failed_neighbour() {
 }
 
 #[test]
+fn refreshes_owed_to_resources_outside_the_catalog_are_kept_up_to_a_limit() {
+    let machine = Machine::new();
+    let owing = [
+        resource!("file.conf", {"path": "@/conf"}),
+        resource!("exec.z", {"script": "test -e @/fixed", "refresh_only": true}, subscribes = [0]),
+    ];
+    assert_eq!(statuses(&machine.apply(&owing)), "cf");
+    assert!(machine.apply(&owing[..1]).warnings.is_empty());
+    machine.journal.borrow_mut().owed.extend((0..1002).map(|n| format!("exec exec.gone{n}")));
+    machine.plan(&owing);
+    let report = machine.apply(&owing);
+    assert_eq!((statuses(&report).as_str(), report.warnings.len()), ("uf", 2));
+    machine.write("fixed", "");
+    assert_eq!(statuses(&machine.apply(&owing)), "uc");
+    assert_eq!(machine.journal.borrow().owed.len(), 1000);
+}
+
+#[test]
 fn noop_reports_and_neither_changes_nor_notifies() {
     let machine = Machine::new();
     let resources = [resource!("file.it", {"path": "@/f"}, noop = true), listener(json!([0]))];

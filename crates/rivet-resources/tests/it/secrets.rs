@@ -103,3 +103,25 @@ fn n2_a_sensitive_folder_or_archive_is_for_its_owner_alone() {
     machine.converge(&resources);
     assert_eq!(["d/key", "d/run", "x/key"].map(|name| machine.mode(name)), [0o600, 0o700, 0o600]);
 }
+
+#[test]
+fn n2_a_secret_that_another_command_picks_out_of_a_file_is_hidden() {
+    let machine = Machine::new();
+    let content = "# the login\npassword = \"p@ss:w0rd\"\nurl=db://app:hunter2@db/x\nkey swordfish;\n\
+                   phrase: to be or not\n";
+    machine.write(
+        "said",
+        "the password p@ss:w0rd, login 'hunter2', swordfish, to be or not: swordfishes",
+    );
+    let report = machine.apply(&[
+        resource!("file.it", {"path": "@/f", "content": content}, sensitive = ["content"]),
+        resource!("exec.quoting", {"script": "cat @/said; echo; sleep 0.3; exit 1"}),
+    ]);
+    assert_eq!(
+        report.resources[1].error.as_ref().unwrap().output.as_deref(),
+        Some(
+            "the password (sensitive), login '(sensitive)', (sensitive), (sensitive): swordfishes"
+        )
+    );
+    assert!(!everything(&machine, &report).contains("hunter"));
+}
