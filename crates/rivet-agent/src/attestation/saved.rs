@@ -75,7 +75,7 @@ impl Folder {
 
 impl Issuer {
     pub(super) fn new(url: &str, verifier: &str, kind: ProofKind, key: &KeyPair) -> Self {
-        let key = Digest::of(&key.subject_public_key_info());
+        let key = Digest::of(key.subject_public_key_info());
         Self { url: url.into(), verifier: verifier.into(), kind, key }
     }
 }

@@ -3,8 +3,8 @@
 use rivet_identity::store::NodeStore;
 use rivet_protocol::{Proof, Token};
 use rivet_testkit::{
-    Applicant, AwsRegion, AzureVm, DAY, GcpInstance, GithubJob, HOUR, TestIssuer, TokenBuilder,
-    manifest,
+    Applicant, AwsRegion, AzureVm, DAY, GcpInstance, GithubJob, HOUR, LoopbackServer, MINUTE,
+    TestCa, TestFolder, TestIssuer, TokenBuilder, manifest, respond,
 };
 use serde_json::{Value, json};
 
@@ -309,4 +309,24 @@ async fn any_issuers_token_yields_its_mapped_claims() {
     for (token, want) in cases {
         assert_eq!(outcome(service.show(Proof::Jwt { token: signed(token) }).await), want);
     }
+}
+
+#[tokio::test]
+async fn a_clusters_keys_are_fetched_with_a_bearer_token() {
+    let (cluster, ca, folder) = (TestIssuer::new(), TestCa::new("Cluster CA"), TestFolder::new());
+    let keys = cluster.jwks().to_string();
+    let api = LoopbackServer::https(&ca.server().issue(), move |request| {
+        match request.headers().get("authorization").is_some_and(|it| it == "Bearer reader") {
+            true => respond(200, keys.clone()),
+            false => respond(401, "unauthorized"),
+        }
+    });
+    let remote = json!({"url": api.url(), "caBundle": ca.pem(), "tokenFile": folder.write("token", "stale\n")});
+    let service =
+        Service::with(json!({"K8sSAT": {"clusterID": "prod", "jwksSource": {"remote": remote}}}));
+    let proof = Proof::K8sSat { token: signed(cluster.pod_token("a", "n1")) };
+    assert_eq!(outcome(service.show(proof.clone()).await), "keys_unavailable");
+    folder.write("token", "reader\n");
+    service.clock.advance(MINUTE);
+    assert_eq!(outcome(service.show(proof).await), "admitted");
 }
