@@ -45,7 +45,7 @@ fn story(terminal: &Terminal) -> Result<()> {
     let listen = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.to_string();
     let init =
         |name| ["rivet-server", "init", name, "--hostname", "127.0.0.1", "--listen", &listen];
-    let agent = ["rivet", "run", "--config", "fleet/agent.hcl"];
+    let agent = ["rivet", "run", "--config", "fleet/agent-join.hcl"];
     let converge = |changed: usize| {
         let output = terminal.run(&agent, 0)?;
         let summary = output.lines().last().unwrap_or_default();
@@ -70,7 +70,11 @@ fn story(terminal: &Terminal) -> Result<()> {
     let _server =
         terminal.serve(&["rivet-server", "--config", "fleet/server.hcl"], "server.log")?;
 
-    step("The first run: the node proves who it is, gets its catalog and applies it");
+    step("Make a join token, good for one host");
+    let create = "rivet-server token create --config fleet/server.hcl --workload-id node-01";
+    terminal.run(&["sh", "-c", &format!("umask 077; {create} > fleet/join-token")], 0)?;
+
+    step("The first run: the host enrols with the token, gets its catalog and applies it");
     converge(4)?;
 
     step("The second run has nothing to do");
@@ -83,7 +87,7 @@ fn story(terminal: &Terminal) -> Result<()> {
     converge(2)?;
     ensure!(fs::read(folder.join(config))? == declared, "{config} was not repaired");
 
-    step("A stranger has a certificate for the same name from another CA, and is refused");
+    step("A stranger has a certificate from another CA, and is refused");
     terminal.run_quietly(&init("stranger"))?;
     terminal.run(&["cp", "fleet/pki/server-ca.pem", "stranger/pki/"], 0)?;
     let refusal = terminal.run(&["rivet", "run", "--config", "stranger/agent.hcl"], 1)?;
