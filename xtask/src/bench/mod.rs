@@ -6,6 +6,8 @@
 mod apply;
 mod asset;
 mod authoring;
+mod enrolment;
+mod fleet;
 mod identity;
 mod mixed;
 mod plugin;
@@ -37,6 +39,9 @@ pub(crate) struct Options {
     /// The sizes of the fleet site, in resources
     #[arg(long, value_delimiter = ',', default_value = "100,1000,10000", value_parser = size)]
     sizes: Vec<usize>,
+    /// How many nodes `enrolment` and `fleet` have
+    #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(10..))]
+    nodes: u32,
     /// Seconds of load that warm puppetserver's JIT before it is measured
     #[arg(long, default_value_t = 180, value_name = "SECONDS")]
     warm_up: u64,
@@ -57,6 +62,10 @@ enum Subject {
     Asset,
     /// `check`, `fmt`, `test` and `compile` on sites of 50, 500 and 5,000 modules
     Authoring,
+    /// A wave of hosts with join tokens, on SQLite and on PostgreSQL
+    Enrolment,
+    /// Reports, `node list` and `preview`, on SQLite and on PostgreSQL
+    Fleet,
     /// What each kind of credential, and 50,000 `allow` rules, add to a request
     Identity,
     /// A site with 1,000 calls to a plugin, and one without plugins
@@ -73,6 +82,8 @@ impl Subject {
             Self::Mixed => mixed::run(bench),
             Self::Asset => asset::run(bench),
             Self::Authoring => authoring::run(bench),
+            Self::Enrolment => enrolment::run(bench),
+            Self::Fleet => fleet::run(bench),
             Self::Identity => identity::run(),
             Self::Plugin => plugin::run(bench),
             Self::Publish => publish::run(bench),
@@ -90,6 +101,7 @@ impl Subject {
                 }
                 Command::new(fixture("bench/peers/install.sh")).run()
             }
+            Self::Enrolment | Self::Fleet => Need::Apt(&["postgresql"]).meet().map(drop),
             Self::Mixed => Need::Trees.meet().map(drop),
             Self::Identity => identity::build(),
             Self::Publish => publish::prepare(peers),

@@ -3,6 +3,7 @@
 pub(super) mod fleet;
 pub(super) mod load;
 pub(super) mod measure;
+pub(super) mod registry;
 pub(super) mod server;
 pub(super) mod table;
 

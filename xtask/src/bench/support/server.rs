@@ -24,13 +24,25 @@ pub(crate) struct Server {
     pub(crate) compile: Endpoint,
     /// The node's configuration for `rivet run`.
     pub(crate) agent_config: PathBuf,
+    /// It issued the service's certificate, and the service trusts it for nodes.
+    pub(crate) ca: TestCa,
 }
 
 impl Server {
     /// Publishes `site` to a folder store and serves it, with all its files in `scratch`.
     pub(crate) fn start(bench: &Bench, scratch: &TestFolder, site: &Path) -> Result<Self> {
+        Self::start_with(bench, scratch, site, "")
+    }
+
+    /// The same, with these blocks added to its configuration.
+    pub(crate) fn start_with(
+        bench: &Bench,
+        scratch: &TestFolder,
+        site: &Path,
+        blocks: &str,
+    ) -> Result<Self> {
         Self::publish(bench, scratch, site)?;
-        Self::serve(bench, scratch, &format!("uri = \"{}\"", folder_store(scratch)), &[])
+        Self::launch(bench, scratch, &format!("uri = \"{}\"", folder_store(scratch)), blocks, &[])
     }
 
     /// Publishes `site` to the folder store in `scratch`.
@@ -46,6 +58,16 @@ impl Server {
         source: &str,
         variables: &[(&str, &str)],
     ) -> Result<Self> {
+        Self::launch(bench, scratch, source, "", variables)
+    }
+
+    fn launch(
+        bench: &Bench,
+        scratch: &TestFolder,
+        source: &str,
+        blocks: &str,
+        variables: &[(&str, &str)],
+    ) -> Result<Self> {
         let ca = TestCa::new("Benchmark CA");
         let node = ca.node("bench").issue();
         scratch.write("ca.pem", ca.pem());
@@ -56,7 +78,8 @@ impl Server {
         scratch.write("server-key.pem", server.key_pem());
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let url = format!("https://localhost:{}", address.port());
-        let config = scratch.write("server.hcl", server_config(&address.to_string(), source));
+        let config =
+            scratch.write("server.hcl", server_config(&address.to_string(), source) + blocks);
         scratch.folder("facts.d");
 
         let log = File::create(scratch.join("server.log"))?;
@@ -71,6 +94,7 @@ impl Server {
                 certificate: node.chain_pem().into(),
                 key: node.key_pem().into(),
             },
+            ca,
             started: Instant::now(),
             child: command.stdout(log.try_clone()?).stderr(log).spawn()?,
         };
