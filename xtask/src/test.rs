@@ -15,7 +15,7 @@ const FULL: &[(Need, Option<&str>)] = &[
     (Need::Apt(&["iproute2", "python3", "util-linux"]), None),
     (Need::Conda("minio-server"), Some("RIVET_TEST_MINIO")),
     (Need::Apt(&["openssh-client"]), None),
-    (Need::Apt(&["postgresql"]), None),
+    (Need::Apt(&["haproxy", "postgresql"]), None),
     (Need::Unpacked("prometheus"), Some("RIVET_TEST_PROMETHEUS")),
     (Need::Apt(&["binutils", "dpkg-dev", "sqlite3"]), None),
     (Need::Trees, Some("RIVET_TEST_TREES")),

@@ -1,0 +1,122 @@
+//! `rivet-server preview`.
+
+use serde_json::json;
+
+use super::*;
+use crate::harness::rivet;
+
+const SITE: &str = r#"
+file "conf" {
+  path    = "${facts.root}/conf"
+  content = "node = ${trusted.node}\nworkers = ${facts.role == "web" ? 4 : 1}\n"
+}
+file "key" {
+  path    = "${facts.root}/key"
+  content = sensitive("hunter2")
+}
+file "logo" {
+  path   = "${facts.root}/logo"
+  source = asset("logo.txt")
+}
+"#;
+
+struct Scene {
+    fleet: Fleet,
+    author: Host,
+    live: String,
+}
+
+impl Scene {
+    /// Two web nodes and a database, whose catalogs all differ.
+    fn new(blocks: &str) -> Self {
+        let (fleet, author) = (recording(blocks), Host::with_site(SITE));
+        author.write("site/logo.txt", "old logo\n");
+        let live = fleet.publish(&author, "production");
+        for (name, role) in [("web-1", "web"), ("web-2", "web"), ("db-1", "db")] {
+            member(&fleet, name, role).run().ran().succeeds();
+        }
+        wait_for_check_ins(&fleet, &live, 3);
+        Self { fleet, author, live }
+    }
+
+    /// The command that previews this site.
+    fn preview(&self, main: &str) -> Command {
+        self.author.set_site(main);
+        let mut publish = rivet();
+        publish.args(["release", "publish", "--json", "--store", &self.fleet.store()]);
+        let published = publish.arg(self.author.join("site")).ran().succeeds().json();
+        let release = published["release"].as_str().unwrap();
+        operator(
+            &self.fleet,
+            &format!("preview --environment production --release {}", &release[..19]),
+        )
+    }
+}
+
+#[test]
+fn nodes_that_change_alike_are_grouped_and_the_rest_left_out() {
+    let scene = Scene::new("");
+    let same = scene.preview(&format!("# A comment.\n{SITE}")).arg("--detailed-exitcode").ran();
+    same.succeeds().prints("0 would change, 0 would fail, 3 unchanged.").never_shows("web-1");
+
+    let more_workers = SITE.replace("? 4", "? 8");
+    let shown = scene.preview(&more_workers).ran().succeeds();
+    let expected = "2 nodes would change: urn:rivet:node:web-1, urn:rivet:node:web-2
+  ~ file.conf
+      content
+        -workers = 4
+        +workers = 8
+";
+    shown.prints(expected).prints("2 would change, 0 would fail, 1 unchanged.").never_shows("db-1");
+    scene.preview(&more_workers).arg("--detailed-exitcode").ran().exits(2);
+    assert_eq!(listed(&scene.fleet, &format!("--release {}", scene.live)).len(), 3);
+
+    operator(&scene.fleet, "node revoke web-2").ran().succeeds();
+    scene.preview(&more_workers).ran().succeeds().prints("1 node would change");
+}
+
+#[test]
+fn assets_edges_and_outputs_are_shown_and_sensitive_values_are_not() {
+    let scene = Scene::new("");
+    scene.author.write("site/logo.txt", "new logo\n");
+    let site = SITE
+        .replace("hunter2", "swordfish")
+        .replace("file \"conf\" {", "file \"conf\" {\n depends_on = [file.logo]");
+    let site = format!("{site}output \"version\" {{ value = 2 }}");
+    let ran = scene.preview(&site).arg("--json").ran().succeeds();
+    let preview = ran.never_shows("hunter2").never_shows("swordfish").json();
+    assert_eq!(
+        preview["summary"],
+        json!({"changed": 3, "unchanged": 0, "failed": 0, "unknown": 0})
+    );
+    let changes = preview["groups"][0]["changes"].as_array().unwrap();
+    let diff = |address: &str| {
+        let change = changes.iter().find(|change| change["address"] == address);
+        change.unwrap_or_else(|| panic!("no {address}: {preview}"))["edits"][0]["diff"].clone()
+    };
+    assert_eq!(diff("file.key"), json!(["(sensitive)"]));
+    assert_eq!(diff("file.logo"), json!(["-old logo", "+new logo"]));
+    assert_eq!(diff("file.conf"), json!(["+file.logo"]));
+    assert_eq!(diff("output.version"), json!(["+2"]));
+    assert_eq!(diff("order").as_array().unwrap().len(), 2);
+
+    scene.preview("").ran().succeeds().prints("  - file.conf\n  - file.key\n  - file.logo\n");
+}
+
+#[test]
+fn a_node_that_would_not_compile_fails_the_preview() {
+    let scene = Scene::new("");
+    let site = SITE.replace("? 4 : 1", "? 8 : facts.cores");
+    let ran = scene.preview(&site).arg("--detailed-exitcode").ran().exits(1);
+    let ran = ran.prints("1 node would fail to compile: urn:rivet:node:db-1").prints("main.hcl:4:");
+    ran.prints("2 would change, 1 would fail, 0 unchanged.");
+
+    let words = format!("preview --environment staging --release {}", scene.live);
+    operator(&scene.fleet, &words).ran().fails_with("no node has checked in to `staging`");
+}
+
+#[test]
+fn a_node_whose_facts_are_over_its_quota_is_served_and_not_taken_as_unchanged() {
+    let scene = Scene::new("limits {\n fact_bytes_per_node = 10\n}");
+    scene.preview(SITE).arg("--detailed-exitcode").ran().exits(2).prints("0 unchanged, 3 unknown");
+}
