@@ -85,7 +85,8 @@ pub(crate) enum Recovery {
 impl Error {
     /// What may be saved or sent. Later lines quote source code, which may hold secrets.
     pub(crate) fn first_line(&self) -> String {
-        self.to_string().lines().next().unwrap_or_default().to_owned()
+        let with_place = self.diagnostics().and_then(|all| Some(all.errors().next()?.summary()));
+        with_place.unwrap_or_else(|| self.to_string().lines().next().unwrap_or_default().to_owned())
     }
 
     /// What the operator can do about it.
