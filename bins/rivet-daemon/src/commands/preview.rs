@@ -11,7 +11,7 @@ use rivet_server::fleet::{Action, Change, Fleet, Group, Outcome, Preview};
 use serde_json::json;
 
 use super::block_on;
-use crate::cli::ConfigOption;
+use crate::cli::{ConfigOption, PluginOption};
 use crate::output;
 use crate::text::{counted, indented, one_line};
 
@@ -26,6 +26,8 @@ const LINE_INTERVAL: Duration = Duration::from_secs(10);
 pub(crate) struct Args {
     #[command(flatten)]
     config: ConfigOption,
+    #[command(flatten)]
+    plugins: PluginOption,
     /// The candidate release: its digest, or the first digits
     #[arg(long, value_name = "DIGEST")]
     release: String,
@@ -45,7 +47,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode, Error> {
     let preview = block_on(async {
-        let fleet = Fleet::open(&args.config.path)?;
+        let fleet = Fleet::open(&args.config.path, args.plugins.lock.as_deref())?;
         let style =
             ProgressStyle::with_template("Compiling {bar:30} {pos}/{len} nodes, {eta} left");
         let bar = ProgressBar::new(0).with_style(style.expect("the template is valid"));

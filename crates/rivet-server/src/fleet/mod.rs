@@ -33,9 +33,9 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    /// Loads the service's configuration and opens its registry.
-    pub fn open(config: &Path) -> Result<Self, Error> {
-        let state = State::load(config, None, None)?;
+    /// Loads the service's configuration and approved plugins, and opens its registry.
+    pub fn open(config: &Path, plugin_lock: Option<&Path>) -> Result<Self, Error> {
+        let state = State::load(config, plugin_lock, None)?;
         let registry = state.registry.clone().ok_or_else(|| registry::missing(config))?;
         registry::connect(&registry)?;
         Ok(Self { state, registry })

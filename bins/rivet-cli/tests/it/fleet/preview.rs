@@ -120,3 +120,17 @@ fn a_node_whose_facts_are_over_its_quota_is_served_and_not_taken_as_unchanged() 
     let scene = Scene::new("limits {\n fact_bytes_per_node = 10\n}");
     scene.preview(SITE).arg("--detailed-exitcode").ran().exits(2).prints("0 unchanged, 3 unknown");
 }
+
+#[test]
+fn secrets_are_read_as_the_nodes_rules_grant_them_and_never_shown() {
+    let secrets = TestFolder::new();
+    secrets.write("production/db/password", "swordfish");
+    let scene = Scene::new(&format!(
+        "secrets {{\n dir = {:?}\n}}\nallow \"db\" {{\n principal = \"mtls:uri:urn:rivet:node:db-1\"\n\
+         environments = [\"production\"]\n secrets = [\"db/*\"]\n}}",
+        secrets.path()
+    ));
+    let site = SITE.replace("sensitive(\"hunter2\")", "secret(\"db/password\")");
+    let ran = scene.preview(&site).ran().exits(1).never_shows("swordfish");
+    ran.prints("1 node would change: urn:rivet:node:db-1").prints("2 nodes would fail to compile");
+}

@@ -6,6 +6,7 @@ use rivet_server::fleet::{Fleet, NodeExplanation};
 use serde_json::{Map, json};
 
 use super::Target;
+use crate::cli::PluginOption;
 use crate::output;
 use crate::text::{indented, moment, one_line, table};
 
@@ -15,10 +16,12 @@ pub(crate) struct Args {
     target: Target,
     /// A dotted key of the site's data, such as `nginx.sites.www`
     key: Option<String>,
+    #[command(flatten)]
+    plugins: PluginOption,
 }
 
-pub(super) async fn run(Args { target, key }: &Args) -> Result<(), Error> {
-    let fleet = Fleet::open(&target.config.path)?;
+pub(super) async fn run(Args { target, key, plugins }: &Args) -> Result<(), Error> {
+    let fleet = Fleet::open(&target.config.path, plugins.lock.as_deref())?;
     let node = target.find(fleet.registry()).await?;
     let silent = || Error::new(format!("{} has not asked for a catalog", node.name));
     let check_in = node.check_in.as_ref().ok_or_else(silent)?;
