@@ -68,7 +68,8 @@ impl Applicant {
 
     /// The same, with these wishes in its request.
     pub fn asking_for(verifier: &str, wishes: &CertificateParams) -> Self {
-        let key = KeyPair::generate().expect("a key can be generated");
+        let key =
+            KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a key can be generated");
         let csr =
             wishes.serialize_request(&key).and_then(|csr| csr.pem()).expect("a valid request");
         Self { verifier: verifier.into(), csr, key }

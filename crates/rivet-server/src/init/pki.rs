@@ -2,7 +2,7 @@
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, Error,
-    ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose, SanType,
+    ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256, SanType,
 };
 use time::{Duration, OffsetDateTime};
 
@@ -43,7 +43,7 @@ fn new_ca(name: &str) -> Result<CertifiedIssuer<'static, KeyPair>, Error> {
     let mut ca = params(name, CA_LIFETIME);
     ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-    CertifiedIssuer::self_signed(ca, KeyPair::generate()?)
+    CertifiedIssuer::self_signed(ca, new_key()?)
 }
 
 fn issue_from_new_ca(ca_name: &str, mut leaf: CertificateParams) -> Result<(Pair, Pair), Error> {
@@ -51,12 +51,17 @@ fn issue_from_new_ca(ca_name: &str, mut leaf: CertificateParams) -> Result<(Pair
     leaf.is_ca = IsCa::ExplicitNoCa;
     leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     leaf.use_authority_key_identifier_extension = true;
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     let certificate = leaf.signed_by(&key, &ca)?.pem();
     Ok((
         Pair { certificate: ca.pem(), key: ca.key().serialize_pem() },
         Pair { certificate, key: key.serialize_pem() },
     ))
+}
+
+/// rcgen's default is P-384, which triples the cost of a handshake.
+fn new_key() -> Result<KeyPair, Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }
 
 fn params(common_name: &str, lifetime: Duration) -> CertificateParams {
