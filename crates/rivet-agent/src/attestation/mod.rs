@@ -92,10 +92,11 @@ struct Applicant<'a> {
 impl Applicant<'_> {
     async fn apply(&self, key_is_new: bool) -> Result<CertificateResponse, Error> {
         let kind = self.claimer.kind();
+        let mut refusal = None;
         // The token may be long gone, and a newer one in its file would make another node.
         if kind == ProofKind::JoinToken && !key_is_new {
             match self.renew().await {
-                Err(error) if error.is_unauthenticated() => {}
+                Err(error) if error.is_unauthenticated() => refusal = Some(error),
                 result => return result,
             }
         }
@@ -103,7 +104,8 @@ impl Applicant<'_> {
             Ok(claim) => self.attest(&claim).await,
             // The document comes first, since it tells a clone of this disk from the original.
             Err(_) if kind == ProofKind::AwsIid && self.node.is_some() => self.renew().await,
-            Err(error) => Err(error),
+            // A host that has enrolled need not have its token, so that is not what went wrong.
+            Err(error) => Err(refusal.filter(|_| self.node.is_some()).unwrap_or(error)),
         }
     }
 

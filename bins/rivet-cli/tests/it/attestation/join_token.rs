@@ -80,6 +80,8 @@ fn a_host_is_refused_once_its_verifier_is_removed() {
     let host = enrolled(&service);
     service.rewrite("kind: [");
     host.run().ran().fails_with("401");
+    fs::remove_file(host.join("token")).unwrap();
+    host.run().ran().fails_with("401");
     assert!(service.fleet.logged("reason", "unknown_verifier").is_some());
     assert!(service.fleet.logged("message", "a manifest is not in force").is_some());
 
