@@ -18,8 +18,6 @@ use crate::output;
 use crate::text::{counted, relative, table};
 
 const LONGEST_TTL: Duration = Duration::from_secs(3653 * 86_400);
-/// Leaves room in `trusted` for the rest of a node's identity.
-const MOST_CLAIM_BYTES: usize = 32 << 10;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -189,9 +187,7 @@ fn claims(pairs: &[(String, String)]) -> Result<Claims, Error> {
             return Err(Error::new(format!("the claim `{key}` is given twice")));
         }
     }
-    if json!(claims).to_string().len() > MOST_CLAIM_BYTES {
-        return Err(Error::new(format!("the claims are over {MOST_CLAIM_BYTES} bytes")));
-    }
+    rivet_identity::attest::check_token_claims(&claims).map_err(Error::new)?;
     Ok(claims)
 }
 

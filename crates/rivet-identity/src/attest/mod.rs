@@ -29,7 +29,7 @@ use serde::Deserialize;
 
 pub use manifest::schema;
 pub use refusal::Refusal;
-pub use verifier::check_workload_id;
+pub use verifier::{check_token_claims, check_workload_id};
 
 use self::challenge::Challenges;
 use self::manifest::{Defaults, Manifests, Snapshot};

@@ -27,7 +27,7 @@ use crate::{Expiry, Rejection, UnixTime};
 /// What follows is the claims' JSON, in base64url. The number is the format's version.
 const CLAIMS_URI_PREFIX: &str = "urn:rivet:attested:1:";
 /// The certificate is sent in every handshake, and TLS libraries refuse one much over 64 KiB.
-const MAX_CLAIMS_BYTES: usize = 16 << 10;
+pub(super) const MAX_CLAIMS_BYTES: usize = 16 << 10;
 /// So that a replica whose clock is behind accepts a new certificate.
 const BACKDATING: Duration = Duration::from_secs(60);
 /// RFC 5280's `ub-common-name`.

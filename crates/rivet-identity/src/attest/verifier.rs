@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::labels::{SELF_REPORTED, why_untrusted};
 use super::manifest::{Defaults, VerifierSpec};
 use super::method::{Attempt, Method};
+use super::node_ca::MAX_CLAIMS_BYTES;
 use super::template::Template;
 use super::{Refusal, after};
 use crate::rejection::quote;
@@ -18,6 +19,8 @@ use crate::{Claims, ClaimsMatcher, Mechanism, Rejection, VerifiedIdentity};
 
 /// With the verifier's name and the prefix, a node's name stays within 1024 bytes.
 const MAX_WORKLOAD_ID_BYTES: usize = 750;
+/// Leaves room in the certificate for the node's ID and labels.
+const MAX_TOKEN_CLAIMS_BYTES: usize = MAX_CLAIMS_BYTES - (4 << 10);
 /// How long a machine that is switched off keeps others from taking its name.
 const MACHINE_MEMORY: Duration = Duration::from_secs(90 * 24 * 3600);
 
@@ -173,6 +176,16 @@ pub fn check_workload_id(id: &str) -> Result<(), &'static str> {
         Err("holds a control character, or has white space around it")
     } else {
         Ok(())
+    }
+}
+
+/// Checks that a join token's claims will fit in its nodes' certificates.
+pub fn check_token_claims(claims: &Claims) -> Result<(), String> {
+    match serde_json::to_vec(claims).expect("claims have only string keys").len() {
+        ..=MAX_TOKEN_CLAIMS_BYTES => Ok(()),
+        bytes => {
+            Err(format!("the claims take {bytes} bytes, and the limit is {MAX_TOKEN_CLAIMS_BYTES}"))
+        }
     }
 }
 

@@ -82,8 +82,13 @@ impl Document<'_> {
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
         serde_saphyr::from_str_with_options(self.text, options).map_err(|error| {
-            let message = error.to_string();
+            let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let message = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
+            // Without its space, `token:SECRET` is read as a field's name.
+            let message = match message.contains("`token:") {
+                true => "write a space after `token:`",
+                false => message,
+            };
             let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
             let line = self.line + line.saturating_sub(1);
             Error::new(format!("{}:{line}:{column}: {message}", self.path.display()))

@@ -21,7 +21,7 @@ use self::folder::Document;
 use self::spec::{Header, JoinTokenManifest, Kind, VerifierManifest};
 use super::method::AwsCertificates;
 use super::verifier::Verifier;
-use super::{AttestationConfig, Refusal, check_workload_id};
+use super::{AttestationConfig, Refusal, check_token_claims, check_workload_id};
 use crate::UnixTime;
 use crate::jwt::TokenPolicy;
 use crate::rejection::quote;
@@ -164,6 +164,7 @@ impl Manifests {
         if let Some(id) = &spec.workload_id {
             check_workload_id(id).map_err(|problem| format!("`workloadID` {problem}"))?;
         }
+        check_token_claims(&spec.claims)?;
         let expires_at = spec.expire_at.as_deref().map(moment).transpose()?;
         if secret.expose().len() < STRONG_TOKEN_BYTES {
             self.warnings.push(format!(

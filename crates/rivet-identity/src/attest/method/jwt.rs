@@ -13,23 +13,40 @@ const AUDIENCE: &str = "jwt:audience";
 const CLAIMS: [(&str, &str); 3] =
     [("jwt:issuer", "iss"), ("jwt:id", "jti"), ("jwt:subject", "sub")];
 
-/// Issuers that give a token, for any audience, to anyone who signs up.
-const PUBLIC_HOSTS: [&str; 5] = [
-    "accounts.google.com",
-    "sts.windows.net",
-    "login.microsoftonline.com",
-    "token.actions.githubusercontent.com",
-    "gitlab.com",
+/// Issuers that give a token, for any audience, to anyone who signs up, each with the claims that
+/// name an account. A stranger can match any other, such as a branch or an environment.
+const PUBLIC_HOSTS: [(&str, &[&str]); 5] = [
+    ("accounts.google.com", GOOGLE),
+    ("sts.windows.net", MICROSOFT),
+    ("login.microsoftonline.com", MICROSOFT),
+    ("token.actions.githubusercontent.com", GITHUB),
+    ("gitlab.com", GITLAB),
 ];
-/// Claims that such a stranger's token has as well, or that are never the same twice.
-const COMMON_CLAIMS: [&str; 4] = ["iss", "aud", "email_verified", "jti"];
+const GOOGLE: &[&str] = &[
+    "sub",
+    "email",
+    "hd",
+    "google.compute_engine.project_id",
+    "google.compute_engine.project_number",
+];
+const MICROSOFT: &[&str] = &["sub", "tid", "oid", "xms_mirid"];
+const GITHUB: &[&str] = &[
+    "sub",
+    "repository",
+    "repository_id",
+    "repository_owner",
+    "repository_owner_id",
+    "enterprise_id",
+];
+const GITLAB: &[&str] = &["sub", "namespace_id", "namespace_path", "project_id", "project_path"];
 
 #[derive(Debug)]
 pub(super) struct Jwt {
     jwt: JwtVerifier,
     /// Each label, and its claim's path.
     claims: Vec<(String, String)>,
-    is_public: bool,
+    /// The claims that name an account, if the issuer is public.
+    tenant_claims: &'static [&'static str],
 }
 
 impl Jwt {
@@ -59,7 +76,12 @@ impl Jwt {
         let url = Url::parse(&spec.issuer).ok();
         let host = url.as_ref().and_then(Url::host_str).unwrap_or(&spec.issuer);
         let jwt = JwtVerifier::new(policy, tokens::source_keys(&spec.jwks_source)?);
-        Ok(Self { jwt, claims, is_public: PUBLIC_HOSTS.contains(&host) })
+        let public = PUBLIC_HOSTS.into_iter().find(|(public, _)| *public == host);
+        Ok(Self {
+            jwt,
+            claims,
+            tenant_claims: public.map(|(_, claims)| claims).unwrap_or_default(),
+        })
     }
 }
 
@@ -74,8 +96,8 @@ impl Method for Jwt {
     }
 
     fn tenant_labels(&self) -> Vec<&str> {
-        let narrowing = self.claims.iter().filter(|(_, path)| !COMMON_CLAIMS.contains(&&**path));
-        narrowing.filter(|_| self.is_public).map(|(label, _)| label.as_str()).collect()
+        let pinning = self.claims.iter().filter(|(_, path)| self.tenant_claims.contains(&&**path));
+        pinning.map(|(label, _)| label.as_str()).collect()
     }
 
     fn keys(&self) -> Option<&KeyCache> {

@@ -25,6 +25,16 @@ async fn a_token_gives_its_node_its_id_and_claims() {
 }
 
 #[tokio::test]
+async fn the_largest_claims_that_are_admitted_fit_in_a_certificate() {
+    let claims = json!({"a": "a".repeat((12 << 10) - r#"{"a":""}"#.len())});
+    let (service, token) =
+        Service::with_token(json!({"workloadID": "\"".repeat(750), "claims": claims}));
+    let issued = service.join(&Applicant::new(V), &token).await.unwrap();
+    let identity = service.check_in(&issued.response.certificate).await.unwrap();
+    assert_eq!(identity.claims()["extensions"], claims);
+}
+
+#[tokio::test]
 async fn an_expired_used_up_or_unknown_token_is_refused() {
     let (service, token) = Service::with_token(json!({"maxUses": 2}));
     let first = service.join(&Applicant::new(V), &token).await.unwrap();

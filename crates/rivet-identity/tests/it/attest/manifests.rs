@@ -67,6 +67,17 @@ fn a_mistake_is_placed_without_showing_the_token() {
         "{error}"
     );
     assert!(!error.contains("<token-value>"), "{error}");
+
+    for (line, want) in [
+        ("token:<token-value>: x", "write a space after `token:`"),
+        ("token: a\n  token: <token-value>", "duplicate"),
+        ("token:", "null"),
+    ] {
+        let text = WRITTEN.replace("token: \"<token-value>\"", line);
+        let error = Service::load(&text, None).err().unwrap();
+        assert!(error.contains(want), "{error}");
+        assert!(!error.contains("<token-value>") && !error.contains("Option"), "{error}");
+    }
 }
 
 #[test]
@@ -74,7 +85,8 @@ fn a_verifier_that_is_unsafe_or_unclear_is_not_admitted() {
     let azure = json!({"audience": "api://rivet"});
     let tenant = json!([{"azureimds:tenant:id": "t"}]);
     let keys = json!({"remote": {"url": "https://127.0.0.1/keys"}});
-    let gitlab = json!({"issuer": "https://gitlab.com", "jwksSource": keys});
+    let gitlab = json!({"issuer": "https://gitlab.com", "jwksSource": keys,
+        "metadataMap": {"branch": "ref", "project": "project_id"}});
     let templated = |text: &str| json!({"AzureIMDS": azure, "requiredMetadata": tenant, "workloadIDTemplate": text});
     let cases = [
         (json!({}), "exactly one of"),
@@ -87,6 +99,10 @@ fn a_verifier_that_is_unsafe_or_unclear_is_not_admitted() {
         (json!({"GitHubActions": {}}), "without `requiredMetadata`"),
         (json!({"JWT": gitlab}), "without `requiredMetadata`"),
         (json!({"JWT": gitlab, "requiredMetadata": [{"jwt:audience": "x"}]}), "other tenants"),
+        (
+            json!({"JWT": gitlab, "requiredMetadata": [{"jwt:project": "7"}, {"jwt:branch": "main"}]}),
+            "group 2: it would admit other tenants; add one of `jwt:subject`, `jwt:project`",
+        ),
         (
             json!({"AWSIID": {}, "requiredMetadata": [{"awsiid:account:id": "1"}, {"awsiid:region": "r"}]}),
             "group 2: it would admit other tenants",
@@ -137,6 +153,10 @@ fn a_token_or_name_that_is_unclear_is_not_admitted() {
         (token("t", json!({"token": " "})), "one word"),
         (token("t", json!({"token": "x", "workloadID": "a", "maxUses": 2})), "names one node"),
         (token("t", json!({"token": "x", "expireAt": "2030-01-01"})), "a time and a zone"),
+        (
+            token("t", json!({"token": "x", "claims": {"a": "a".repeat(13_000)}})),
+            "the limit is 12288",
+        ),
         (
             token("t", json!({"token": "x"})) + &token("u", json!({"token": "x"})),
             "the same `token`",
