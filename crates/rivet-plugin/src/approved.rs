@@ -145,7 +145,7 @@ impl Plugin for Installed {
         &self.entry.definition
     }
 
-    fn ask(&self, request: &Request<'_>) -> Result<Answer, Fault> {
-        self.pure.get_or_init(Pure::new).ask(self, request)
+    fn ask(&self, request: &Request<'_>, sensitive: bool) -> Result<Answer, Fault> {
+        self.pure.get_or_init(Pure::new).ask(self, request, sensitive)
     }
 }

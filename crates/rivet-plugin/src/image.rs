@@ -33,6 +33,15 @@ impl Image {
             && matches!(&start, b"\x7fELF" | [b'#', b'!', ..])
     }
 
+    /// Whether its `#!` line has one, which the kernel takes as part of the interpreter's name.
+    pub(crate) fn has_carriage_return(&self) -> bool {
+        // The kernel reads no more of that line.
+        let mut start = [0; 256];
+        let count = self.file.read_at(&mut start, 0).unwrap_or(0);
+        let mut line = start[..count].iter().take_while(|byte| **byte != b'\n');
+        start.starts_with(b"#!") && line.any(|byte| *byte == b'\r')
+    }
+
     fn copy(path: &Path) -> io::Result<Self> {
         // Opening a FIFO must not wait for a writer.
         let source = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;

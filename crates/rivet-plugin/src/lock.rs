@@ -84,18 +84,18 @@ impl Entry {
             return Err(Fault::new(&name, "is not a program")
                 .help("it must be a binary, or start with `#!` and no byte-order mark"));
         }
+        if image.has_carriage_return() {
+            return Err(Fault::new(&name, "has a carriage return in its `#!` line")
+                .help("save it with Unix line endings"));
+        }
         let request = protocol::encode(&Request::Describe { protocol: PROTOCOL });
         // Nothing waits on an approval, so a short limit on calls does not cut it short.
         let timeout_secs = limits.timeout_secs.max(Limits::TIMEOUT_SECS);
         let patience = Limits { timeout_secs, ..Limits::default() }.patience();
-        let (answer, _) =
+        let (answer, line) =
             Process::start(&name, &image, Some(&limits))?.exchange(&request, patience)?;
-        let described = answer
-            .map_err(|it| Fault::new(&name, "does not describe itself").output(it.message))?;
-        let definition = serde_json::to_value(described)
-            .and_then(serde_json::from_value::<Definition>)
-            .map_err(|error| error.to_string())
-            .and_then(|definition| definition.check().map(|()| definition))
+        answer.map_err(|it| Fault::new(&name, "does not describe itself").output(it.message))?;
+        let definition = protocol::definition(&line)
             .map_err(|why| Fault::new(&name, format_args!("describes itself wrongly: {why}")))?;
         Ok(Self { path, digest: image.digest, limits, definition })
     }

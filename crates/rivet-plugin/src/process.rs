@@ -59,7 +59,7 @@ impl Process {
             match error.raw_os_error() {
                 Some(libc::ENOENT) => fault.help(
                     "it must be a program for this machine, or start with a `#!` line that names \
-                     an installed interpreter and ends without a carriage return",
+                     an installed interpreter",
                 ),
                 Some(libc::EACCES) if limits.is_some() => fault
                     .help("an interpreter outside /usr needs `rivet plugin approve --read FOLDER`"),
@@ -154,7 +154,14 @@ impl Process {
                 return Err(self.fault(format_args!("printed more than {limit} MiB")));
             } else if left.is_zero() {
                 let limit = patience.timeout.as_secs();
-                return Err(self.fault(format_args!("gave no answer in {limit} s")));
+                let fault = self.fault(format_args!("gave no answer in {limit} s"));
+                // One that has never been heard from may have an answer in its buffer.
+                return Err(match self.last_id {
+                    1 if self.confined => {
+                        fault.help("it must end each answer with a newline, and flush it")
+                    }
+                    _ => fault,
+                });
             } else if patience.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
                 return Err(self.fault("was interrupted"));
             }

@@ -1,7 +1,7 @@
 //! The lines that cross to and from a plugin.
 
 use rivet_catalog::Data;
-use rivet_catalog::plugin::{Answer, Objection, Request};
+use rivet_catalog::plugin::{Answer, Definition, Objection, Request};
 use serde::{Deserialize, Deserializer};
 
 /// The most of an objection that is kept.
@@ -43,4 +43,27 @@ pub(crate) fn decode(line: &[u8]) -> Result<(u64, Answer), String> {
         }
         _ => Err("an answer has either `result` or `error`".into()),
     }
+}
+
+/// The definition in a line that answers `describe` with a result.
+pub(crate) fn definition(line: &[u8]) -> Result<Definition, String> {
+    #[derive(Deserialize)]
+    struct Described<T> {
+        result: T,
+    }
+    #[derive(Deserialize)]
+    struct Versioned {
+        protocol: u32,
+    }
+
+    // Another protocol may have other members, and then its number is the cause to name.
+    if let Ok(Described { result: Versioned { protocol } }) = serde_json::from_slice(line) {
+        Definition::check_protocol(protocol)?;
+    }
+    let Described::<Definition> { result } = serde_json::from_slice(line).map_err(|error| {
+        let end = error.column().min(line.len());
+        let before = String::from_utf8_lossy(&line[end.saturating_sub(60)..end]);
+        format!("{error}, which is the end of `{before}`")
+    })?;
+    result.check().map(|()| result)
 }

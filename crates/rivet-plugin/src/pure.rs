@@ -18,6 +18,9 @@ const ENTRY_BYTES: u64 = 128;
 pub(crate) struct Pure {
     /// A process is started only when none is idle, so there are no more than compiles at once.
     idle: Mutex<Vec<Process>>,
+    /// The same for sensitive requests. A process can log one after answering it, and that would
+    /// be shown with the fault of its next request.
+    idle_sensitive: Mutex<Vec<Process>>,
     /// Each answer's line, by the digest of its request.
     memo: Cache<Digest, Arc<[u8]>, ByBytes>,
 }
@@ -33,20 +36,27 @@ impl Weighter<Digest, Arc<[u8]>> for ByBytes {
 
 impl Pure {
     pub(crate) fn new() -> Self {
-        Self { idle: Mutex::default(), memo: Cache::with_weighter(4096, MEMO_BYTES, ByBytes) }
+        let memo = Cache::with_weighter(4096, MEMO_BYTES, ByBytes);
+        Self { idle: Mutex::default(), idle_sensitive: Mutex::default(), memo }
     }
 
-    pub(crate) fn ask(&self, plugin: &Installed, request: &Request<'_>) -> Result<Answer, Fault> {
+    pub(crate) fn ask(
+        &self,
+        plugin: &Installed,
+        request: &Request<'_>,
+        sensitive: bool,
+    ) -> Result<Answer, Fault> {
         let request = protocol::encode(request);
         let key = Digest::of(&request);
         if let Some(Ok((_, answer))) = self.memo.get(&key).map(|line| protocol::decode(&line)) {
             return Ok(answer);
         }
-        let kept = std::iter::from_fn(|| locked(&self.idle).pop()).find(Process::is_quiet);
+        let idle = if sensitive { &self.idle_sensitive } else { &self.idle };
+        let kept = std::iter::from_fn(|| locked(idle).pop()).find(Process::is_quiet);
         let mut process = kept.map_or_else(|| plugin.start(true), Ok)?;
         // After a fault the process is dropped, which kills it.
         let (answer, line) = process.exchange(&request, plugin.entry().limits.patience())?;
-        locked(&self.idle).push(process);
+        locked(idle).push(process);
         self.memo.insert(key, line.into());
         Ok(answer)
     }

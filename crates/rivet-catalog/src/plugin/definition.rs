@@ -104,16 +104,21 @@ pub struct AttributeDefinition {
 impl Definition {
     /// Checks that a site could use all of it.
     pub fn check(&self) -> Result<(), String> {
-        if self.protocol != PROTOCOL {
-            let theirs = self.protocol;
-            return Err(format!("it speaks protocol {theirs}, and this Rivet speaks {PROTOCOL}"));
-        }
+        Self::check_protocol(self.protocol)?;
         check_name(&self.name)?;
         for (name, function) in &self.functions {
             check_name(name)?;
             function.parameters.iter().try_for_each(|parameter| check_name(&parameter.name))?;
         }
         self.resources.iter().try_for_each(|(name, resource)| resource.check(&self.name, name))
+    }
+
+    /// Checks that a plugin's protocol is the one spoken here.
+    pub fn check_protocol(theirs: u32) -> Result<(), String> {
+        if theirs == PROTOCOL {
+            return Ok(());
+        }
+        Err(format!("it speaks protocol {theirs}, and this Rivet speaks {PROTOCOL}"))
     }
 }
 

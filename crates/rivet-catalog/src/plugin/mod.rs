@@ -27,8 +27,9 @@ pub trait Plugin: Send + Sync {
     /// What it offers, as that was when it was approved.
     fn definition(&self) -> &Definition;
 
-    /// Its answer to a pure request: a call, `normalize` or `validate`.
-    fn ask(&self, request: &Request<'_>) -> Result<Answer, Fault>;
+    /// Its answer to a pure request: a call, `normalize` or `validate`. What it prints about a
+    /// `sensitive` request must not reach the answer to one that is not, nor that one's fault.
+    fn ask(&self, request: &Request<'_>, sensitive: bool) -> Result<Answer, Fault>;
 }
 
 /// Approves nothing.

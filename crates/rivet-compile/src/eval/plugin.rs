@@ -140,7 +140,7 @@ impl<'p> Evaluator<'p> {
             return Err(Error::Poisoned);
         }
         self.budget.steps(STEPS)?;
-        plugin.ask(request).map_err(|fault| Error::Fatal(told(FAILED, fault, secret)))
+        plugin.ask(request, secret).map_err(|fault| Error::Fatal(told(FAILED, fault, secret)))
     }
 }
 

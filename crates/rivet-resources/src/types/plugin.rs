@@ -131,7 +131,9 @@ impl<const REFRESHES: bool> Plugged<'_, REFRESHES> {
             }
         };
         let seconds = self.kind.definition.timeout_secs.map_or(DEFAULT_TIMEOUT_SECS, u32::from);
-        let answer = session.ask(request, Duration::from_secs(seconds.into()), host.stop_flag());
+        let timeout = Duration::from_secs(seconds.into());
+        let answer =
+            session.ask(request, self.attributes.any_sensitive(), timeout, host.stop_flag());
         // What the plugin says goes as output, which the engine scrubs or hides.
         answer.map_err(|fault| self.failure(fault))?.map_err(|objection| {
             // In a dry run, an earlier package may yet bring what the plugin lacks.
