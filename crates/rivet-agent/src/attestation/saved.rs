@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rcgen::{KeyPair, PublicKeyData};
+use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256, PublicKeyData};
 use rivet_catalog::Digest;
 use rivet_protocol::{CertificateResponse, ProofKind};
 use serde::{Deserialize, Serialize};
@@ -49,7 +49,8 @@ impl Folder {
                 hint: "restore it; or remove it, and run `rivet-server node forget` for this node",
             });
         }
-        let key = KeyPair::generate().map_err(super::unusable_key)?;
+        // rcgen's default is P-384, which triples the cost of every handshake.
+        let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).map_err(super::unusable_key)?;
         files::create_dir(&self.0)
             .and_then(|()| files::sync_folder(&self.0))
             .and_then(|()| files::replace(&path, &[key.serialize_pem().as_bytes()]))

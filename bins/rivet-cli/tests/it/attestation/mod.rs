@@ -77,6 +77,8 @@ impl Attesting {
         run().ran().succeeds().changes(0);
         assert_ne!(certificate(host), first, "one that is half gone is renewed");
         assert_eq!(host.read(KEY), key);
+        let key = rcgen::KeyPair::from_pem(&key).unwrap();
+        assert_eq!(key.algorithm(), &rcgen::PKCS_ECDSA_P256_SHA256);
 
         let trusted = host.read_json("root/identity.json");
         assert_eq!(trusted["authentication"], "attested");
