@@ -30,7 +30,7 @@ pub(super) fn connect<'p>(
             && complete
             && !wanted.optional
             && !evaluator.spent
-            && reported.insert(wanted.span.clone())
+            && reported.insert((wanted.span.source.name(), wanted.span.range.start))
         {
             evaluator.report(undeclared(wanted, things), wanted.scope);
         }

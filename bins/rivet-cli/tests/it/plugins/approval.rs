@@ -10,6 +10,7 @@ use crate::harness::{Host, Run};
 const CALL: &str = r#"output "x" { value = text::rot13("abc") }"#;
 
 #[test]
+#[ignore = "needs python3"]
 fn approving_pins_a_plugin_and_revoking_withdraws_it() {
     let host = host_with("text", CALL);
     install(&host, "mail", &[]);
@@ -27,6 +28,7 @@ fn approving_pins_a_plugin_and_revoking_withdraws_it() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn an_altered_plugin_does_not_run_until_it_is_approved_again() {
     let host = host_with("text", CALL);
     host.write("plugins/text", host.read("plugins/text").replace("\"rot13\")", "\"rot_13\")"));
@@ -40,6 +42,7 @@ fn an_altered_plugin_does_not_run_until_it_is_approved_again() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_site_cannot_approve_its_own_plugin() {
     let host = host_with("text", CALL);
     for name in ["site/plugins.lock.json", "site/lock.json"] {
@@ -52,6 +55,7 @@ fn a_site_cannot_approve_its_own_plugin() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_bad_lock_file_is_refused_and_kept_and_costs_a_site_without_plugins_nothing() {
     let host = host_with("text", CALL);
     let good = host.read("lock.json");
@@ -75,6 +79,7 @@ fn a_bad_lock_file_is_refused_and_kept_and_costs_a_site_without_plugins_nothing(
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn what_is_no_plugin_is_not_approved() {
     let host = Host::with_site("");
     let text = fs::read_to_string(program("text")).unwrap();
@@ -102,6 +107,7 @@ fn what_is_no_plugin_is_not_approved() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn approvals_made_at_once_are_all_kept() {
     let host = Host::with_site("");
     let text = fs::read_to_string(program("text")).unwrap();

@@ -12,6 +12,7 @@ fn act(host: &Host, how: &str, on: &str) -> Ran {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn each_fault_fails_the_compile_and_names_the_plugin() {
     let host = host_with("unruly", "");
     for (how, what, detail) in [
@@ -30,6 +31,7 @@ fn each_fault_fails_the_compile_and_names_the_plugin() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_plugin_that_hangs_is_killed_and_not_asked_again() {
     let host = host_with(
         "unruly",
@@ -44,6 +46,7 @@ fn a_plugin_that_hangs_is_killed_and_not_asked_again() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn the_kernel_keeps_a_plugin_from_files_the_network_and_processes() {
     let host = host_with("unruly", "");
     host.write_with_mode("data/kept", "kept", 0o600);

@@ -67,6 +67,7 @@ fn check_finds_wrong_attributes() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn refreshes_reach_a_plugins_resource_and_pass_on_from_it() {
     let host = host_with(
         "unruly",
@@ -95,6 +96,7 @@ fn refreshes_reach_a_plugins_resource_and_pass_on_from_it() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_fault_fails_one_resource_and_the_next_gets_a_new_process() {
     let host = host_with(
         "unruly",
@@ -132,6 +134,7 @@ fn a_fault_fails_one_resource_and_the_next_gets_a_new_process() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_sensitive_attribute_reaches_no_output() {
     let host = host_with(
         "unruly",

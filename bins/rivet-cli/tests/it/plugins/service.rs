@@ -30,6 +30,7 @@ fn output(host: &Host) -> Value {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_host_needs_nothing_for_a_function_and_the_service_runs_only_what_was_approved() {
     let author = host_with("text", r#"output "x" { value = text::rot13(facts.word) }"#);
     let (fleet, host, release) = serve(&author);
@@ -58,6 +59,7 @@ fn a_host_needs_nothing_for_a_function_and_the_service_runs_only_what_was_approv
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn the_service_outlasts_a_plugins_faults_and_leaks_no_process() {
     let author = host_with("unruly", r#"output "x" { value = unruly::act(facts.how, "x") }"#);
     install(&author, "unruly", &["--timeout-secs", "4"]);
