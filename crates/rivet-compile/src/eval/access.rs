@@ -180,6 +180,8 @@ impl Evaluator<'_> {
 
     /// Follows `steps` into `facts` or `trusted` for as long as they pick from maps, and records that much as read.
     /// With `only`, the caller will look at no other member of the map that it gets.
+    ///
+    /// The record is shown to operators, so it holds no sensitive key: all of the map that one picks from counts as read.
     pub(super) fn read_input(
         &mut self,
         root: Root,
@@ -190,7 +192,7 @@ impl Evaluator<'_> {
     ) -> Outcome {
         let (mut value, mut marks) = self.input_root(root, span)?;
         let start = self.path.len();
-        let mut missing = None;
+        let (mut missing, mut shown_keys) = (None, 0);
         while let (Some(map), [step, rest @ ..]) = (value.as_map(), steps) {
             let (key, at) = match step {
                 Step::Attribute(name, at) => (name.clone(), at),
@@ -201,30 +203,34 @@ impl Evaluator<'_> {
                         key.to_shared_text().map_err(wrong_type("a key", &index.span))
                     });
                     // Whether the key was needed at all depends on the value so far being a map.
-                    (key.inspect_err(|_| self.record_read(root, start))?, &index.span)
+                    (key.inspect_err(|_| self.record_read(root, start, shown_keys))?, &index.span)
                 }
                 Step::Splat(_) => break,
             };
             let member = map.get(&key);
             self.path.push(key);
+            shown_keys += usize::from(!marks.has(Marks::SENSITIVE));
             let Some(member) = member else {
                 missing = Some(self.missing_input(root, map, start, marks, at));
                 break;
             };
             (value, steps) = (member, rest);
         }
-        self.path.extend(only.filter(|_| steps.is_empty() && value.as_map().is_some()));
-        self.record_read(root, start);
+        if let Some(only) = only.filter(|_| steps.is_empty() && value.as_map().is_some()) {
+            self.path.push(only);
+            shown_keys += usize::from(!marks.has(Marks::SENSITIVE));
+        }
+        self.record_read(root, start, shown_keys);
         match missing {
             Some(missing) => Err(missing.into()),
             None => self.traverse(value.clone().marked(marks), steps, frame),
         }
     }
 
-    fn record_read(&mut self, root: Root, start: usize) {
+    fn record_read(&mut self, root: Root, start: usize, keys: usize) {
         let tree =
             if root == Root::Facts { &mut self.reads.facts } else { &mut self.reads.trusted };
-        tree.record(&self.path[start..]);
+        tree.record(&self.path[start..start + keys]);
         self.path.truncate(start);
     }
 

@@ -67,7 +67,8 @@ impl Evaluator<'_> {
         {
             // `lookup(facts, "role", "web")` reads one fact, not all of them.
             let key = self.eval(key, frame)?;
-            values.push(self.read_input(*root, steps, key.to_shared_text().ok(), frame, span)?);
+            let only = key.to_shared_text().ok().filter(|_| !key.is_sensitive());
+            values.push(self.read_input(*root, steps, only, frame, span)?);
             values.push(key);
         }
         for argument in &call.arguments[values.len()..] {
