@@ -152,12 +152,39 @@ mod full {
     use std::fs::File;
     use std::path::Path;
     use std::process::Command;
+    use std::time::Duration;
+
+    use rivet_testkit::Postgres;
+
+    use super::{MONITORING, MTLS, get, wait_for_line};
 
     fn promtool(arguments: &[&str]) -> Command {
         let folder = std::env::var_os("RIVET_TEST_PROMETHEUS").expect("run `xtask test --full`");
         let mut command = Command::new(Path::new(&folder).join("promtool"));
         command.args(arguments);
         command
+    }
+
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
+    async fn a_replica_is_not_ready_once_the_registry_has_been_away_for_a_minute() {
+        let (mut postgres, deployment) = (Postgres::start(), super::monitored().await);
+        let state = format!("state {{\n uri = {:?}\n}}", postgres.uri());
+        deployment.configure(&format!("{MTLS}{MONITORING}{state}"));
+        let service = deployment.start();
+        wait_for_line(&service, "/readyz", "ready");
+
+        postgres.crash();
+        service.wait_for("cannot read revocations");
+        assert_eq!(get(&service, "/readyz").0, 200);
+        std::thread::sleep(Duration::from_secs(60));
+        let why = "revocations cannot be read from the registry";
+        assert_eq!(wait_for_line(&service, "/readyz", why), 503);
+        wait_for_line(&service, "/metrics", "rivet_registry_current 0");
+        assert_eq!(get(&service, "/healthz").0, 200);
+
+        postgres.resume();
+        wait_for_line(&service, "/readyz", "ready");
     }
 
     #[tokio::test]
