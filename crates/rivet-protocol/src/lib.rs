@@ -20,8 +20,8 @@ pub use compile::{CatalogAnswer, CompileRequest, CompileResponse, Delivery, Unch
 pub use error::{ErrorBody, ErrorCode, ErrorDetail};
 pub use join_token::{JoinKey, JoinToken};
 pub use report::{
-    MAX_REPORT_BYTES, Report, ReportRequest, ReportResponse, ResourceReport, ResourceStatus,
-    RunSummary,
+    MAX_REPORT_BYTES, REPORT_IDS, Report, ReportRequest, ReportResponse, ResourceReport,
+    ResourceStatus, RunSummary,
 };
 pub use secret::{SignedUrl, Ticket, Token};
 

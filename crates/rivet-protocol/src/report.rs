@@ -11,6 +11,10 @@ use serde::{Deserialize, Serialize};
 /// The most that a [`Report`] may take as JSON.
 pub const MAX_REPORT_BYTES: usize = 1 << 20;
 
+/// How many ids a report may have: all that JSON's readers keep exact. A report whose id is taken
+/// is acknowledged and not stored, which with 32 bits would befall a large fleet a few times a year.
+pub const REPORT_IDS: u64 = 1 << 53;
+
 /// A report on its way. It has no field for identity: that comes from the credential.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReportRequest<R = Report> {
@@ -34,8 +38,8 @@ pub struct ReportResponse {
 /// What a host says of one run. All of its text is the host's own, and is not to be trusted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
-    /// Chosen at random by the host. A report that comes twice is stored once.
-    pub id: u32,
+    /// Chosen at random by the host, below [`REPORT_IDS`]. A report that comes twice is stored once.
+    pub id: u64,
     /// The environment that the host asked for.
     pub environment: Environment,
     /// The release of its catalog, if it got one.

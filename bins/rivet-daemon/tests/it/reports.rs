@@ -1,6 +1,6 @@
 //! `POST /v1/reports` with bodies that no sound agent sends.
 
-use rivet_protocol::{MAX_REPORT_BYTES, REPORTS_PATH};
+use rivet_protocol::{MAX_REPORT_BYTES, REPORT_IDS, REPORTS_PATH};
 use serde_json::{Value, json};
 
 use crate::harness::{Deployment, MTLS, rivet_server};
@@ -81,4 +81,50 @@ async fn what_a_host_wrote_never_reaches_the_terminal_as_an_escape() {
     }
     let facts: Value = serde_json::from_str(&operator(&deployment, "node show a --facts")).unwrap();
     assert_eq!(facts["motto"], TEXT);
+}
+
+#[tokio::test]
+async fn ids_that_differ_only_in_their_high_bits_are_different_reports() {
+    let deployment = recording().await;
+    let service = deployment.start();
+    let host = deployment.node(&service, "a");
+    let numbered = |id: u64| {
+        let mut body = report("production", "oops");
+        body["report"]["id"] = id.into();
+        body
+    };
+    for id in [1, 1 << 32 | 1, REPORT_IDS - 1] {
+        host.post(REPORTS_PATH, numbered(id)).await.json();
+    }
+    host.post(REPORTS_PATH, numbered(REPORT_IDS)).await.refused(400, "bad_request");
+    let shown: Value = serde_json::from_str(&operator(&deployment, "node show a --json")).unwrap();
+    assert_eq!(shown["runs"].as_array().unwrap().len(), 3);
+}
+
+#[tokio::test]
+async fn a_sensitive_key_into_facts_or_claims_is_not_among_what_a_node_depends_on() {
+    let site = r#"locals { key = sensitive("hunter2") }
+output "picked" {
+  value = [
+    try(facts.a[local.key].deep, 0),
+    try(facts.b.c[local.key], 0),
+    lookup(facts.d, local.key, 0),
+    lookup(facts.e[local.key], "deep", 0),
+    try(trusted.claims.extensions[local.key], 0),
+    lookup(facts.f, "plain", 0),
+  ]
+}"#;
+    let deployment = recording().await;
+    deployment.publish("production", &[("main.hcl", site)]).await;
+    let mut service = deployment.start();
+    let facts = json!({"a": {}, "b": {"c": {}}, "d": {}, "e": {"hunter2": {}}, "f": {}});
+    deployment.node(&service, "a").compile_with(facts).await.json();
+    service.signal(rustix::process::Signal::TERM);
+    assert!(tokio::task::spawn_blocking(move || service.wait_for_exit()).await.unwrap().success());
+
+    let shown = operator(&deployment, "node explain a --json");
+    let shown: Value = serde_json::from_str(&shown).unwrap();
+    let paths: Vec<_> = shown["reads"].as_object().unwrap().keys().map(String::as_str).collect();
+    let claims = "trusted.claims.extensions";
+    assert_eq!(paths, ["facts.a", "facts.b.c", "facts.d", "facts.e", "facts.f.plain", claims]);
 }

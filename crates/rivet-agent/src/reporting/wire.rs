@@ -1,7 +1,9 @@
 //! A run in the form that is sent: only its news, and no more than the service takes.
 
 use rivet_catalog::Environment;
-use rivet_protocol::{MAX_REPORT_BYTES, Report, ResourceReport, ResourceStatus, RunSummary};
+use rivet_protocol::{
+    MAX_REPORT_BYTES, REPORT_IDS, Report, ResourceReport, ResourceStatus, RunSummary,
+};
 use rivet_resources::{Difference, Outcome, Status, Summary};
 
 use crate::{Error, Origin, RunReport};
@@ -13,7 +15,7 @@ const LONGEST_REMARK: usize = 2000;
 
 pub(super) fn report(environment: &Environment, outcome: Result<&RunReport, &Error>) -> Report {
     let mut report = Report {
-        id: fastrand::u32(..),
+        id: fastrand::u64(..REPORT_IDS),
         environment: environment.clone(),
         release: None,
         duration_ms: 0,

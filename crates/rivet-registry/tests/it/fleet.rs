@@ -27,7 +27,7 @@ fn environment(name: &str) -> Environment {
 /// Stores a failed run that ended at the time `id`, under a quota of 4 reports and 8,000 bytes.
 async fn report(registry: &Registry, node: &str, id: u32, error: &str) -> Run {
     let report = Report {
-        id,
+        id: id.into(),
         environment: environment("production"),
         release: None,
         duration_ms: 1,
@@ -42,7 +42,7 @@ async fn report(registry: &Registry, node: &str, id: u32, error: &str) -> Run {
     run
 }
 
-async fn ids(registry: &Registry, node: &str) -> Vec<u32> {
+async fn ids(registry: &Registry, node: &str) -> Vec<u64> {
     registry.runs(node).await.unwrap().iter().map(|run| run.report.id).collect()
 }
 

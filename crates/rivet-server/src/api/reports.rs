@@ -7,7 +7,7 @@ use http::Response;
 use hyper::body::Incoming;
 use jiff::{SignedDuration, Timestamp};
 use rivet_catalog::Digest;
-use rivet_protocol::{ErrorCode, MAX_REPORT_BYTES, ReportRequest, ReportResponse};
+use rivet_protocol::{ErrorCode, MAX_REPORT_BYTES, REPORT_IDS, ReportRequest, ReportResponse};
 use rivet_registry::Run;
 
 use super::body::{self, Body};
@@ -30,6 +30,10 @@ pub(super) async fn store(
     }
     let request: ReportRequest = intake::parse(&bytes)?;
     let ReportRequest { report, age_secs, target_identity } = request;
+    if report.id >= REPORT_IDS {
+        let message = format!("a report's `id` must be below {REPORT_IDS}");
+        return Err(Failure::new(ErrorCode::BadRequest, message));
+    }
     let permit = caller.authorize(exchange, &report.environment, target_identity.as_deref())?;
     let _turn = exchange.service.report_turns.take(caller.key, &exchange.state.limits)?;
 
