@@ -6,10 +6,11 @@ use std::net::TcpStream;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rivet_protocol::{COMPILE_PATH, REPORTS_PATH};
+use rivet_testkit::{TestCa, TestFolder};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Deployment, MTLS, Service, Wire};
+use crate::harness::{Deployment, MTLS, Service, Wire, rivet_server};
 
 const MONITORING: &str = "monitoring {\n listen = \"127.0.0.1:0\"\n}\n";
 const ALERTS: &str = include_str!("../../../../docs/examples/prometheus/alerts.yml");
@@ -146,6 +147,24 @@ async fn an_expiry_and_a_refused_reload_show_in_check_and_the_metrics() {
     deployment.folder.write("server.hcl", good);
     service.reload();
     wait_for_line(&service, "/metrics", "rivet_reload_failed 0");
+}
+
+#[test]
+fn the_expiry_of_a_verifiers_ca_is_warned_of() {
+    let folder = TestFolder::new();
+    let run = |words: &str| {
+        let mut command = rivet_server();
+        let output = command.args(words.split(' ')).current_dir(folder.path()).output().unwrap();
+        assert!(output.status.success(), "{words}: {output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    run("init service --hostname localhost");
+    let ca = TestCa::until("Puppet CA", SystemTime::now() + Duration::from_secs(3600));
+    let verifier = json!({"apiVersion": "auth.riptides.io/v1alpha1", "kind": "Verifier",
+        "metadata": {"name": "puppet"}, "spec": {"X509CertPOP": {"caBundle": ca.pem()}}});
+    folder.write("service/manifests/puppet.yaml", verifier.to_string());
+    let warnings = run("check --config service/server.hcl");
+    assert!(warnings.contains("CN=Puppet CA of the verifier `puppet` expires at"), "{warnings}");
 }
 
 mod full {

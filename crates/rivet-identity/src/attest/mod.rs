@@ -218,7 +218,7 @@ impl Attestor {
     }
 
     pub(crate) fn expiries(&self) -> Vec<Expiry> {
-        self.ca.expiries()
+        self.ca.expiries().into_iter().chain(self.manifests.load().expiries()).collect()
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {

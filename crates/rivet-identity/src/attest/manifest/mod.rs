@@ -22,10 +22,10 @@ use self::spec::{Header, JoinTokenManifest, Kind, VerifierManifest};
 use super::method::AwsCertificates;
 use super::verifier::Verifier;
 use super::{AttestationConfig, Refusal, check_token_claims, check_workload_id};
-use crate::UnixTime;
 use crate::jwt::TokenPolicy;
 use crate::rejection::quote;
 use crate::store::TokenRecord;
+use crate::{Expiry, UnixTime};
 
 const CREATED_BY: &str = "riptides.io/created-by";
 /// Kubernetes' limit on an object's name.
@@ -119,6 +119,16 @@ impl Manifests {
 
     pub(super) fn counts(&self) -> (usize, usize) {
         (self.verifiers.len(), self.tokens.len())
+    }
+
+    pub(super) fn expiries(&self) -> Vec<Expiry> {
+        let mut all = Vec::new();
+        for (name, verifier) in &self.verifiers {
+            all.extend(verifier.method().expiries().into_iter().map(|Expiry { what, at }| {
+                Expiry { what: format!("{what} of the verifier `{name}`"), at }
+            }));
+        }
+        all
     }
 
     pub(super) fn warnings(&self) -> Vec<String> {

@@ -26,7 +26,7 @@ use super::node_key::NodeKey;
 use super::template::Template;
 use crate::jwt::KeyCache;
 use crate::store::{Basis, NodeStore, SingleUse};
-use crate::{Claims, Rejection, UnixTime};
+use crate::{Claims, Expiry, Rejection, UnixTime};
 
 #[async_trait]
 pub(super) trait Method: Debug + Send + Sync {
@@ -48,6 +48,11 @@ pub(super) trait Method: Debug + Send + Sync {
     /// The issuer's keys, if it takes tokens.
     fn keys(&self) -> Option<&KeyCache> {
         None
+    }
+
+    /// When each CA that it trusts stops working.
+    fn expiries(&self) -> Vec<Expiry> {
+        Vec::new()
     }
 
     async fn verify(&self, proof: &Proof, attempt: &Attempt<'_>) -> Result<Evidence, Rejection>;

@@ -8,12 +8,12 @@ use serde_json::Value;
 use x509_cert::der::Encode;
 
 use super::{Attempt, Evidence, Method, plain, short_hash};
-use crate::Rejection;
 use crate::attest::Refusal;
 use crate::attest::labels::{Labels, text};
 use crate::attest::manifest::X509CertPopSpec;
 use crate::attest::node_key::is_signed;
 use crate::x509::{Purpose, TrustStore, TrustedExtensions, VerifiedCertificate};
+use crate::{Expiry, Rejection};
 
 const COMMON_NAME: &str = "x509certpop:subject:commonName";
 const SERIAL: &str = "x509certpop:serial";
@@ -60,6 +60,10 @@ impl Method for X509CertPop {
     fn labels(&self) -> Vec<&str> {
         let lists = SUBJECT_LISTS.iter().map(|(label, _)| *label);
         lists.chain([COMMON_NAME, SERIAL, ISSUER, DNS, EMAIL, URI, IP]).collect()
+    }
+
+    fn expiries(&self) -> Vec<Expiry> {
+        self.trust.expiries()
     }
 
     async fn verify(&self, proof: &Proof, attempt: &Attempt<'_>) -> Result<Evidence, Rejection> {
