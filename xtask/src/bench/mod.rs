@@ -26,8 +26,9 @@ use crate::needs::{Need, missing_packages};
 use crate::process::{Run, is_root};
 use crate::workspace::{BINARIES, EXAMPLE_PLUGIN, cargo, fixture, metadata};
 
-/// Set for the copy of this process that runs under `isolated.sh`, to the binaries' folder.
-const ISOLATED: &str = "RIVET_BENCH_ISOLATED";
+/// Set for a copy of this process that measures one subject: its position, `:`, and the binaries'
+/// folder.
+const JOB: &str = "RIVET_BENCH_JOB";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -141,43 +142,45 @@ impl Bench<'_> {
 pub(crate) fn run(options: &Options) -> Result<()> {
     let subjects =
         if options.subjects.is_empty() { Subject::value_variants() } else { &options.subjects };
-    let binaries = match std::env::var_os(ISOLATED) {
-        Some(binaries) => binaries.into(),
-        None => {
-            let peers = !options.quick;
-            ensure!(!peers || is_root(), "the peers need root; `--quick` leaves them out");
-            subjects.iter().try_for_each(|subject| subject.prepare(peers))?;
-            let binaries = binaries(options)?;
-            if peers {
-                return run_isolated(binaries);
-            }
-            binaries
-        }
-    };
-    println!("{}\n", support::machine()?);
-    let bench = Bench { options, binaries };
-    subjects.iter().try_for_each(|subject| subject.run(&bench))
-}
-
-fn binaries(options: &Options) -> Result<PathBuf> {
-    if let Some(folder) = &options.binaries {
-        return folder.canonicalize().with_context(|| format!("cannot find {}", folder.display()));
+    if let Ok(job) = std::env::var(JOB) {
+        let (position, binaries) = job.split_once(':').context("a job names its binaries")?;
+        let subject = subjects.get(position.parse::<usize>()?).context("no such subject")?;
+        return subject.run(&Bench { options, binaries: binaries.into() });
     }
-    cargo().args(["build", "--release"]).args(BINARIES).arg(EXAMPLE_PLUGIN).run()?;
-    Ok(metadata()?.target_directory.join("release"))
+    let peers = !options.quick;
+    ensure!(!peers || is_root(), "the peers need root; `--quick` leaves them out");
+    if peers {
+        Need::Apt(&["iproute2"]).meet()?;
+    }
+    subjects.iter().try_for_each(|subject| subject.prepare(peers))?;
+    let (harness, binaries) = programs(options)?;
+    println!("{}\n", support::machine()?);
+    // Each subject gets a process of its own, since a child's peak memory starts at its parent's.
+    for position in 0..subjects.len() {
+        let mut command = Command::new(&harness);
+        if peers {
+            // With only loopback no peer can reach anything, and none outlives the namespace.
+            command = Command::new(fixture("bench/peers/isolated.sh"));
+            command.arg(&harness);
+        }
+        command.args(std::env::args_os().skip(1));
+        let status = command.env(JOB, format!("{position}:{}", binaries.display())).status()?;
+        ensure!(status.success(), "the benchmark failed");
+    }
+    Ok(())
 }
 
-/// Runs this same command again with only loopback, so that no peer can reach anything, and in
-/// its own process namespace, so that none outlives it.
-fn run_isolated(binaries: PathBuf) -> Result<()> {
-    Need::Apt(&["iproute2"]).meet()?;
-    let status = Command::new(fixture("bench/peers/isolated.sh"))
-        .arg(std::env::current_exe()?)
-        .args(std::env::args_os().skip(1))
-        .env(ISOLATED, binaries)
-        .status()?;
-    ensure!(status.success(), "the benchmark failed");
-    Ok(())
+/// The build of this program that measures, and the folder of the binaries that it measures. An
+/// unoptimized load generator would take most of the cores that it shares with the service.
+fn programs(options: &Options) -> Result<(PathBuf, PathBuf)> {
+    if let Some(folder) = &options.binaries {
+        let found = folder.canonicalize();
+        let found = found.with_context(|| format!("cannot find {}", folder.display()))?;
+        return Ok((std::env::current_exe()?, found));
+    }
+    cargo().args(["build", "--release", "--package=xtask", EXAMPLE_PLUGIN]).args(BINARIES).run()?;
+    let folder = metadata()?.target_directory.join("release");
+    Ok((folder.join("xtask"), folder))
 }
 
 fn size(text: &str) -> Result<usize, &'static str> {
