@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Bench;
 use super::support::measure::{cost, median};
-use super::support::table::{Table, memory, ratio, time};
+use super::support::table::{Table, ratio, time};
 use crate::process::Run;
 
 const MODULES: [usize; 3] = [50, 500, 5000];
@@ -29,7 +29,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     }
     let mut table = Table::new(
         format!("Authoring: modules with {} data files each, and {TESTS} tests", LAYERS.len()),
-        &["", "50 modules", "500 modules", "5,000 modules", "5,000 against 500", "Memory at 500"],
+        &["", "50 modules", "500 modules", "5,000 modules", "5,000 against 500"],
     );
     for arguments in COMMANDS {
         let measure = |site: &TestFolder| {
@@ -39,7 +39,7 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         };
         let costs = sites.iter().map(measure).collect::<Result<Vec<_>>>()?;
         let times = costs.iter().map(|cost| time(cost.wall));
-        let growth = [ratio(costs[2].wall, costs[1].wall), memory(costs[1].memory)];
+        let growth = [ratio(costs[2].wall, costs[1].wall)];
         table.row([format!("rivet {}", arguments[0])].into_iter().chain(times).chain(growth));
     }
     table.print();
