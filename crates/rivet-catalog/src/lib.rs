@@ -10,6 +10,7 @@ mod digest;
 mod environment;
 mod extensions;
 pub mod plugin;
+mod quote;
 mod resource;
 pub mod schema;
 mod secrets;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Attributes, Catalog, CatalogError, Data, Digest, Link, Output, Resource, plugin::PluginType,
-    schema::Schema,
+    quote::quote, schema::Schema,
 };
 
 pub(crate) const REDACTED: &str = "(sensitive)";
@@ -154,7 +154,7 @@ impl Writer {
     }
 
     fn text(&mut self, text: &str) {
-        self.json(text);
+        quote(&mut self.out, text);
     }
 
     fn json<T: Serialize + ?Sized>(&mut self, value: &T) {
