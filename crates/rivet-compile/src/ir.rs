@@ -25,6 +25,8 @@ impl Expr {
     }
 }
 
+// A tag of its own is quicker to match on than a niche.
+#[repr(u8)]
 pub(crate) enum Op {
     Const(Value),
     /// A `for` variable, counted from the outermost in this expression.
@@ -51,6 +53,8 @@ pub(crate) enum Op {
     Call(Box<Call>),
     /// A decoder applied to `file(…)`: each file is decoded once for the release.
     Decode(&'static Function, Box<Expr>, Arc<str>),
+    /// `templatefile` of a file that is known, with the members of a [`Record`](Self::Record) as its variables.
+    Render(usize, Box<[(Arc<str>, Expr)]>),
     Try(Box<[Expr]>),
     Can(Box<Expr>),
     /// A mistake that lowering has reported.
@@ -70,9 +74,11 @@ pub(crate) enum Step {
     Splat(Box<[Step]>),
 }
 
+#[repr(u8)]
 pub(crate) enum Part {
     Text(String),
-    Value(Expr),
+    /// A value, after some text.
+    Value(String, Expr),
     If(Expr, Box<[Part]>, Box<[Part]>),
     /// The body sees the key and the value as the next two [`Op::Bound`]s.
     For(Expr, Box<[Part]>),

@@ -60,6 +60,7 @@ impl Evaluator<'_> {
             Op::For(body) => self.for_expr(body, frame),
             Op::Call(call) => self.call(call, frame, &expr.span),
             Op::Decode(decoder, path, folder) => self.decode_file(decoder, path, folder, frame),
+            Op::Render(file, members) => self.render_record(*file, members, frame, &expr.span),
             Op::Try(attempts) => self.first_success(attempts, frame),
             Op::Can(attempt) => Ok(self.attempt(attempt, frame)?.is_ok().into()),
             Op::Invalid

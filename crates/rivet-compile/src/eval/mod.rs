@@ -33,6 +33,7 @@ use rivet_diagnostic::{Diagnostic, Diagnostics, Span};
 pub(crate) use scope::unset_variable;
 use scope::{Active, Scope, Slot};
 pub(crate) use site_functions::{SITE_FUNCTIONS, SiteFunction};
+pub(crate) use template::reserved_variable;
 pub(crate) use walk::{Declaration, Declared, Edge, Extent};
 
 use crate::{

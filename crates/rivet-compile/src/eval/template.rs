@@ -1,13 +1,31 @@
 //! Rendering of templates.
 
+use std::sync::Arc;
+
 use rivet_diagnostic::{Diagnostic, Span};
+use smallvec::SmallVec;
 
 use super::{Active, Error, Evaluator, Frame, Outcome, error::wrong_type};
 use crate::{
     ir::{Expr, Part},
     lower::missing_param,
-    value::{Kind, Map, Marks, Value},
+    value::{Kind, Marks, Value, position_of},
 };
+
+/// What a template file is given.
+struct Variables<'a, T, F> {
+    /// Their names, ascending.
+    members: &'a [(Arc<str>, T)],
+    /// The value at a position in `members`.
+    value: F,
+    /// What holds for all of them.
+    marks: Marks,
+}
+
+/// A name among the ascending `members` that no variable of a template may have.
+pub(crate) fn reserved_variable<T>(members: &[(Arc<str>, T)]) -> Option<&'static str> {
+    ["facts", "trusted"].into_iter().find(|name| position_of(members, name).is_some())
+}
 
 /// A string in the making.
 struct Rendered {
@@ -18,14 +36,28 @@ struct Rendered {
 }
 
 impl Rendered {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, value: &Value, span: &Span) -> Outcome<()> {
+        let Kind::String(text) = &value.kind else { return self.convert(value, span) };
+        self.push_str(text);
+        if value.marks != Marks::NONE {
+            self.marks |= value.marks.of_text(text);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn push_str(&mut self, text: &str) {
+        // Separators are common, and a copy of known length needs no call.
+        match text.len() {
+            1 => self.text.push_str(&text[..1]),
+            _ => self.text.push_str(text),
+        }
+    }
+
+    #[inline(never)]
+    fn convert(&mut self, value: &Value, span: &Span) -> Outcome<()> {
         match &value.kind {
-            Kind::String(text) => {
-                self.text.push_str(text);
-                self.marks |= value.marks.of_text(text);
-                return Ok(());
-            }
             Kind::Number(number) => number.write(&mut self.text),
             _ => self
                 .text
@@ -54,14 +86,17 @@ impl Evaluator<'_> {
     fn render_into(&mut self, out: &mut Rendered, parts: &[Part], frame: Frame<'_>) -> Outcome<()> {
         /// How far a string may grow between two charges.
         const CREDIT: usize = 64 << 10;
-        self.budget.steps(parts.len() as u64 / 2)?;
+        self.budget.steps(parts.len() as u64)?;
         for part in parts {
             match part {
-                Part::Text(text) => out.text.push_str(text),
-                Part::Value(expr) => match self.at_hand(expr, frame) {
-                    Some(value) => out.push(value, &expr.span)?,
-                    None => out.push(&self.eval(expr, frame)?, &expr.span)?,
-                },
+                Part::Text(text) => out.push_str(text),
+                Part::Value(text, expr) => {
+                    out.push_str(text);
+                    match self.at_hand(expr, frame) {
+                        Some(value) => out.push(value, &expr.span)?,
+                        None => out.push(&self.eval(expr, frame)?, &expr.span)?,
+                    }
+                }
                 Part::If(condition, yes, no) => {
                     let chosen =
                         if self.holds(condition, frame, &mut out.marks)? { yes } else { no };
@@ -95,36 +130,60 @@ impl Evaluator<'_> {
         frame: Frame<'_>,
         call: &Span,
     ) -> Outcome {
-        let (site, start) = (self.site, self.stack.len());
-        let map = vars
-            .map(|(value, expr)| {
-                value.to_map().map_err(wrong_type("a template's variables", &expr.span))
-            })
-            .transpose()?;
-        if let Some(name) = ["facts", "trusted"]
-            .into_iter()
-            .find(|name| map.is_some_and(|map| map.get(name).is_some()))
-        {
+        let (members, marks) = match vars {
+            Some((value, expr)) => {
+                let map = value.to_map().map_err(wrong_type("a template's variables", &expr.span));
+                (&map?[..], value.marks)
+            }
+            None => (&[][..], Marks::NONE),
+        };
+        if let Some(name) = reserved_variable(members) {
             let message = format!("a template's variable cannot be called `{name}`");
             return Err(Diagnostic::error("reserved-name", message)
                 .help(format!("every template already sees `{name}`"))
                 .into());
         }
-        let marks = vars.map_or(Marks::NONE, |(value, _)| value.marks);
-        let outcome = self.nested(Active::Unnamed, call, |this| {
-            this.render_lowered(file, map, marks, frame.scope)
-        });
+        let value = |position: usize| members[position].1.clone();
+        self.enter(file, &Variables { members, value, marks }, frame.scope, call)
+    }
+
+    /// The same, without a map ever being made of the variables.
+    pub(super) fn render_record(
+        &mut self,
+        file: usize,
+        members: &[(Arc<str>, Expr)],
+        frame: Frame<'_>,
+        call: &Span,
+    ) -> Outcome {
+        self.budget.steps(8 + members.len() as u64)?;
+        let mut values: SmallVec<[Value; 8]> = SmallVec::new();
+        for (_, expr) in members {
+            values.push(self.eval(expr, frame)?);
+        }
+        let value = |position: usize| values[position].clone();
+        self.enter(file, &Variables { members, value, marks: Marks::NONE }, frame.scope, call)
+    }
+
+    fn enter<T>(
+        &mut self,
+        file: usize,
+        vars: &Variables<'_, T, impl Fn(usize) -> Value>,
+        scope: u32,
+        call: &Span,
+    ) -> Outcome {
+        let (site, start) = (self.site, self.stack.len());
+        let outcome =
+            self.nested(Active::Unnamed, call, |this| this.render_lowered(file, vars, scope));
         self.stack.truncate(start);
         outcome.map_err(|error| {
             error.within(|| format!("in the template `{}`", site.path(file)), call)
         })
     }
 
-    fn render_lowered(
+    fn render_lowered<T>(
         &mut self,
         file: usize,
-        vars: Option<&Map>,
-        marks: Marks,
+        vars: &Variables<'_, T, impl Fn(usize) -> Value>,
         scope: u32,
     ) -> Outcome {
         let lowered = self.site.template(file);
@@ -141,14 +200,12 @@ impl Evaluator<'_> {
         self.budget.steps(template.params.len() as u64)?;
         let params = self.stack.len();
         for (name, span) in &template.params {
-            let value = match vars.and_then(|vars| vars.get(name)) {
-                Some(value) => value.clone().marked(marks),
+            let value = match position_of(vars.members, name) {
+                Some(position) => (vars.value)(position).marked(vars.marks),
                 None if &**name == "environment" => self.input()?.environment.as_str().into(),
                 None => {
-                    let given = vars
-                        .filter(|_| !marks.has(Marks::SENSITIVE) && self.is_news(span))
-                        .into_iter()
-                        .flat_map(Map::keys);
+                    let hint = !vars.marks.has(Marks::SENSITIVE) && self.is_news(span);
+                    let given = if hint { vars.members } else { &[] }.iter().map(|(name, _)| name);
                     return Err(missing_param(name, span, given).into());
                 }
             };

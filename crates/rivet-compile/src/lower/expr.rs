@@ -255,7 +255,13 @@ impl Lowerer<'_> {
             ("try", ..) => return Op::Try(arguments.into()),
             ("can", ..) => return Op::Can(Box::new(arguments.remove(0))),
             ("templatefile", _, [path, rest @ ..]) => {
-                self.note_template(path, rest.first(), self.span(call))
+                let file = self.note_template(path, rest.first(), self.span(call));
+                if let (Some(file), [Expr { op: Op::Record(members), .. }]) = (file, rest)
+                    && path.constant().is_some_and(|path| path.marks == Marks::NONE)
+                    && eval::reserved_variable(members).is_none()
+                {
+                    return Op::Render(file, std::mem::take(members));
+                }
             }
             (_, Callee::Pure(decoder), [Expr { op: Op::Call(inner), .. }])
                 if decoder.flow == Flow::Decodes
@@ -270,8 +276,8 @@ impl Lowerer<'_> {
         Op::Call(Box::new(Call { callee, arguments: arguments.into(), expand }))
     }
 
-    /// Notes a template that is named by a constant, so that `check` can look into it.
-    fn note_template(&mut self, path: &Expr, vars: Option<&Expr>, call: Span) {
+    /// Notes a template that is named by a constant, so that `check` can look into it, and gives its file.
+    fn note_template(&mut self, path: &Expr, vars: Option<&Expr>, call: Span) -> Option<usize> {
         let names: Option<Vec<Arc<str>>> = match vars.map(|vars| &vars.op) {
             None => Some(Vec::new()),
             Some(Op::Record(members)) => {
@@ -280,10 +286,9 @@ impl Lowerer<'_> {
             Some(Op::Const(value)) => value.as_map().map(|map| map.keys().cloned().collect()),
             Some(_) => None,
         };
-        match path.constant().map(|path| eval::find_file(self.site, &self.folder, path)) {
-            Some(Ok(file)) => self.findings.templates.push(TemplateUse { file, call, names }),
-            Some(Err(missing)) => self.lint(missing.at(path.span.clone())),
-            None => {}
-        }
+        let found = eval::find_file(self.site, &self.folder, path.constant()?);
+        let file = found.map_err(|missing| self.lint(missing.at(path.span.clone()))).ok()?;
+        self.findings.templates.push(TemplateUse { file, call, names });
+        Some(file)
     }
 }

@@ -36,7 +36,7 @@ impl Lowerer<'_> {
                         .and_then(|value| value.to_text().ok())
                         .filter(|text| self.budget.bytes(text.len() as u64).is_ok());
                     let text = text.map(|text| Part::Text(text.into_owned()));
-                    push(&mut parts, text.unwrap_or(Part::Value(expr)));
+                    push(&mut parts, text.unwrap_or(Part::Value(String::new(), expr)));
                 }
                 Token::If(syntax) => {
                     let condition = self.expr(syntax);
@@ -97,6 +97,11 @@ fn plain(expr: &Expr) -> Option<&Value> {
 fn push(parts: &mut Vec<Part>, part: Part) {
     match (parts.last_mut(), part) {
         (Some(Part::Text(text)), Part::Text(more)) => text.push_str(&more),
+        (Some(Part::Text(text)), Part::Value(more, expr)) => {
+            let before = std::mem::take(text) + &more;
+            parts.pop();
+            parts.push(Part::Value(before, expr));
+        }
         (_, Part::Text(text)) if text.is_empty() => {}
         (_, part) => parts.push(part),
     }

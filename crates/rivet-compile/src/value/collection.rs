@@ -67,18 +67,22 @@ impl Map {
 
     #[inline]
     pub(crate) fn get(&self, key: &str) -> Option<&Value> {
-        // Comparing for equality looks at the lengths first, which beats a search while the map is small.
-        if self.len() <= 8 {
-            return self.iter().find(|(probe, _)| **probe == *key).map(|(_, value)| value);
-        }
-        self.binary_search_by(|(probe, _)| (**probe).cmp(key))
-            .ok()
-            .map(|position| &self[position].1)
+        position_of(self, key).map(|position| &self[position].1)
     }
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
         self.iter().map(|(key, _)| key)
     }
+}
+
+/// Where `key` is among `entries`, whose keys ascend.
+#[inline]
+pub(crate) fn position_of<T>(entries: &[(Arc<str>, T)], key: &str) -> Option<usize> {
+    // Comparing for equality looks at the lengths first, which beats a search while there are few.
+    if entries.len() <= 8 {
+        return entries.iter().position(|(probe, _)| **probe == *key);
+    }
+    entries.binary_search_by(|(probe, _)| (**probe).cmp(key)).ok()
 }
 
 /// Of entries with one key, the last is kept.

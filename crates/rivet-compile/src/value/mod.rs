@@ -13,7 +13,7 @@ use std::{
     sync::Arc,
 };
 
-pub(crate) use collection::{List, Map};
+pub(crate) use collection::{List, Map, position_of};
 pub(crate) use marks::Marks;
 pub(crate) use number::Number;
 use rivet_catalog::Asset;
