@@ -14,7 +14,9 @@ pub(crate) struct Cli {
     command: Command,
 }
 
+// Only the chosen command's options are built, which shortens every start.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Make a small working site
     Init(commands::init::Args),
@@ -77,6 +79,24 @@ impl Cli {
             Command::Plugin(args) => commands::plugin::run(args),
             Command::Completions(args) => commands::manuals::completions(args),
             Command::Man(args) => commands::manuals::man(args),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::Cli;
+
+    /// With `defer`, a doc comment on a struct of options would take the place of its command's.
+    #[test]
+    fn a_commands_own_help_has_the_summary_from_the_list_of_commands() {
+        let (listed, mut built) = (Cli::command(), Cli::command());
+        built.build();
+        for command in listed.get_subcommands() {
+            let own = built.find_subcommand(command.get_name()).unwrap();
+            assert_eq!(own.get_about(), command.get_about());
         }
     }
 }

@@ -9,7 +9,7 @@ use rivet_catalog::{Catalog, Environment, FolderTree};
 use rivet_compile::Program;
 use rivet_plugin::Approved;
 
-/// Where the facts come from.
+// Where the facts come from.
 #[derive(clap::Args)]
 pub(crate) struct FactsOptions {
     /// A JSON file that stands for the host's facts, in place of gathering them here
@@ -31,7 +31,7 @@ impl FactsOptions {
     }
 }
 
-/// Which plugins may run.
+// Which plugins may run.
 #[derive(clap::Args)]
 pub(crate) struct PluginOptions {
     /// The lock file of approved plugins [default: /etc/rivet/plugins.lock.json, if it exists]
@@ -51,7 +51,7 @@ impl PluginOptions {
     }
 }
 
-/// What a local compile takes besides the site.
+// What a local compile takes besides the site.
 #[derive(clap::Args)]
 pub(crate) struct SiteOptions {
     #[command(flatten)]

@@ -32,7 +32,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// How a catalog is printed.
+// How a catalog is printed.
 #[derive(clap::Args)]
 pub(crate) struct Presentation {
     /// Print the catalog as JSON

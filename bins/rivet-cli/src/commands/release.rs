@@ -52,7 +52,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     }
 }
 
-/// Which store a command works on.
+// Which store a command works on.
 #[derive(clap::Args)]
 struct StoreOptions {
     /// s3://BUCKET/PREFIX, gs://BUCKET/PREFIX, file:///PATH or a folder's path

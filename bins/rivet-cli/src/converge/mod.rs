@@ -16,7 +16,7 @@ pub(crate) use self::signals::Signals;
 use crate::exit::Exit;
 use crate::output;
 
-/// The options of every command that converges a host, or previews that.
+// The options of every command that converges a host, or previews that.
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Only resources with one of these tags
