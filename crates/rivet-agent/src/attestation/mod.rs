@@ -13,7 +13,7 @@ use rivet_protocol::{
 };
 
 pub(crate) use self::claimer::AttestationConfig;
-use self::claimer::{Claim, Claimer};
+use self::claimer::{Claim, Claimer, Settings};
 use self::saved::{Folder, Issuer, NodeCertificate};
 use crate::config::ServerConfig;
 use crate::retry::Retry;
@@ -34,7 +34,8 @@ impl AttestationConfig {
         let (claimer, folder) = (self.claimer(), Folder::of(session.state()?));
         // On disk before first contact, so that no reply is needed to ask again as the same node.
         let (key, is_new) = folder.key()?;
-        let issuer = Issuer::new(server.url(), claimer.verifier(), claimer.kind(), &key);
+        let settings = claimer.settings();
+        let issuer = Issuer::new(server.url(), settings.verifier, settings.kind, &key);
         let saved = folder.certificate().filter(|saved| saved.issuer == issuer);
         if let Some(saved) = saved.as_ref().filter(|saved| !saved.is_due()) {
             return Ok((saved.certificate.clone(), key.serialize_pem()));
@@ -45,6 +46,7 @@ impl AttestationConfig {
             usable.map_or(retry, |_| Retry::within(EARLY_RENEWAL_PATIENCE, session.observer()));
         let applicant = Applicant {
             claimer,
+            settings,
             service: Service::anonymous(server)?,
             url: server.url(),
             csr: csr(&key)?,
@@ -81,6 +83,7 @@ pub(crate) fn discard_certificate(session: &Session<'_>) -> Result<bool, Error> 
 /// One run's request for a certificate.
 struct Applicant<'a> {
     claimer: &'a dyn Claimer,
+    settings: Settings<'a>,
     service: Service,
     url: &'a str,
     key: &'a KeyPair,
@@ -91,7 +94,7 @@ struct Applicant<'a> {
 
 impl Applicant<'_> {
     async fn apply(&self, key_is_new: bool) -> Result<CertificateResponse, Error> {
-        let kind = self.claimer.kind();
+        let kind = self.settings.kind;
         let mut refusal = None;
         // The token may be long gone, and a newer one in its file would make another node.
         if kind == ProofKind::JoinToken && !key_is_new {
@@ -115,10 +118,10 @@ impl Applicant<'_> {
             let proof = match claim {
                 Claim::Ready(proof) => proof.clone(),
                 Claim::Challenged { sign, proof } => {
-                    proof(self.answer(self.claimer.kind().as_str(), sign, left).await?)
+                    proof(self.answer(self.settings.kind.as_str(), sign, left).await?)
                 }
             };
-            let verifier = self.claimer.verifier().to_string();
+            let verifier = self.settings.verifier.to_string();
             let request = AttestRequest { verifier, csr: self.csr.clone(), proof };
             self.service.exchange(ATTEST_PATH, &request, left).await
         };
@@ -129,7 +132,7 @@ impl Applicant<'_> {
         let sign = |statement: &[u8]| self.key.sign(statement).map_err(unusable_key);
         let attempt = async |left| {
             let request = RenewRequest {
-                verifier: self.claimer.verifier().to_string(),
+                verifier: self.settings.verifier.to_string(),
                 csr: self.csr.clone(),
                 node: self.node.map(str::to_owned),
                 answer: self.answer(Statement::RENEWAL, &sign, left).await?,
@@ -145,11 +148,11 @@ impl Applicant<'_> {
         sign: impl Fn(&[u8]) -> Result<Vec<u8>, Error>,
         left: Duration,
     ) -> Result<Answer, Error> {
-        let verifier = self.claimer.verifier();
+        let verifier = self.settings.verifier;
         let request = ChallengeRequest { verifier: verifier.to_string(), csr: self.csr.clone() };
         let ChallengeResponse { nonce, audience } =
             self.service.exchange(CHALLENGE_PATH, &request, left).await?;
-        if let Some(expected) = self.claimer.audience().filter(|it| it.as_str() != audience) {
+        if let Some(expected) = self.settings.audience.filter(|it| it.as_str() != audience) {
             let reason = format!("its audience is {audience:?}, and `audience` is {expected:?}");
             return Err(self.service.bad_answer(reason));
         }

@@ -6,7 +6,7 @@ use rivet_http::{ErrorKind, Method, StatusCode};
 use rivet_protocol::{Proof, ProofKind, Token};
 use serde::Deserialize;
 
-use super::{Claim, Claimer};
+use super::{Claim, Claimer, Settings};
 use crate::Error;
 use crate::credential::metadata;
 use crate::retry::Retry;
@@ -23,20 +23,15 @@ pub(crate) struct AwsIid {
 
 #[async_trait(?Send)]
 impl Claimer for AwsIid {
-    fn kind(&self) -> ProofKind {
-        ProofKind::AwsIid
-    }
-
-    fn verifier(&self) -> &Located<String> {
-        &self.verifier
-    }
-
-    fn metadata_url(&self) -> Option<&Located<String>> {
-        self.metadata_url.as_ref()
+    fn settings(&self) -> Settings<'_> {
+        Settings {
+            metadata_url: self.metadata_url.as_ref(),
+            ..Settings::new(ProofKind::AwsIid, &self.verifier)
+        }
     }
 
     async fn claim(&self, _: &str, retry: Retry<'_>) -> Result<Claim, Error> {
-        let (base, client) = (self.metadata_base(METADATA_URL), metadata::client()?);
+        let (base, client) = (self.settings().metadata_base(METADATA_URL), metadata::client()?);
         let attempt = async |left| {
             let request = client.request(Method::PUT, &format!("{base}{SESSION_PATH}"));
             let request = request.header("X-aws-ec2-metadata-token-ttl-seconds", "60");

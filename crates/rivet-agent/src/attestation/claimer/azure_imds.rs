@@ -6,7 +6,7 @@ use rivet_http::{ErrorKind, StatusCode};
 use rivet_protocol::{Proof, ProofKind};
 use serde::Deserialize;
 
-use super::{Claim, Claimer};
+use super::{Claim, Claimer, Settings};
 use crate::Error;
 use crate::credential::metadata::{self, encode};
 use crate::retry::Retry;
@@ -26,29 +26,22 @@ pub(crate) struct AzureImds {
 
 #[async_trait(?Send)]
 impl Claimer for AzureImds {
-    fn kind(&self) -> ProofKind {
-        ProofKind::AzureImds
-    }
-
-    fn verifier(&self) -> &Located<String> {
-        &self.verifier
-    }
-
-    fn audience(&self) -> Option<&Located<String>> {
-        self.audience.as_ref()
-    }
-
-    fn metadata_url(&self) -> Option<&Located<String>> {
-        self.metadata_url.as_ref()
+    fn settings(&self) -> Settings<'_> {
+        Settings {
+            kind: ProofKind::AzureImds,
+            verifier: &self.verifier,
+            audience: self.audience.as_ref(),
+            metadata_url: self.metadata_url.as_ref(),
+        }
     }
 
     async fn claim(&self, service_url: &str, retry: Retry<'_>) -> Result<Claim, Error> {
-        let (base, client) = (self.metadata_base(METADATA_URL), metadata::client()?);
+        let (base, client) = (self.settings().metadata_base(METADATA_URL), metadata::client()?);
         let get = async |url: &str| {
             let request = || client.get(url).header("Metadata", "true");
             retry.run(async |left| metadata::text(request(), left).await.map_err(explain)).await
         };
-        let audience = self.audience.as_ref().map_or(service_url, |it| it.as_str());
+        let audience = self.settings().audience_or(service_url);
         let mut url = format!("{base}{TOKEN_PATH}&resource={}", encode(audience));
         url.extend(self.client_id.iter().map(|id| format!("&client_id={}", encode(id))));
         let token = metadata::token_in(&get(&url).await?, "access_token", base)?;

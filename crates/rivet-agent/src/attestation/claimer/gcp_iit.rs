@@ -5,7 +5,7 @@ use rivet_config::Located;
 use rivet_protocol::{Proof, ProofKind};
 use serde::Deserialize;
 
-use super::{Claim, Claimer};
+use super::{Claim, Claimer, Settings};
 use crate::Error;
 use crate::credential::gcp;
 use crate::retry::Retry;
@@ -19,26 +19,20 @@ pub(crate) struct GcpIit {
 
 #[async_trait(?Send)]
 impl Claimer for GcpIit {
-    fn kind(&self) -> ProofKind {
-        ProofKind::GcpIit
-    }
-
-    fn verifier(&self) -> &Located<String> {
-        &self.verifier
-    }
-
-    fn audience(&self) -> Option<&Located<String>> {
-        self.audience.as_ref()
-    }
-
-    fn metadata_url(&self) -> Option<&Located<String>> {
-        self.metadata_url.as_ref()
+    fn settings(&self) -> Settings<'_> {
+        Settings {
+            kind: ProofKind::GcpIit,
+            verifier: &self.verifier,
+            audience: self.audience.as_ref(),
+            metadata_url: self.metadata_url.as_ref(),
+        }
     }
 
     async fn claim(&self, service_url: &str, retry: Retry<'_>) -> Result<Claim, Error> {
-        let audience = self.audience.as_ref().map_or(service_url, |it| it.as_str());
+        let audience = self.settings().audience_or(service_url);
         let token =
-            gcp::identity_token(self.metadata_base(gcp::METADATA_URL), audience, retry).await?;
+            gcp::identity_token(self.settings().metadata_base(gcp::METADATA_URL), audience, retry)
+                .await?;
         Ok(Claim::Ready(Proof::GcpIit { token }))
     }
 }

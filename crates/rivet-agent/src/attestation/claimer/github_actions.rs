@@ -7,7 +7,7 @@ use rivet_protocol::{Proof, ProofKind};
 use serde::Deserialize;
 use url::{Position, Url};
 
-use super::{Claim, Claimer};
+use super::{Claim, Claimer, Settings};
 use crate::Error;
 use crate::credential::metadata;
 use crate::retry::Retry;
@@ -23,20 +23,13 @@ pub(crate) struct GithubActions {
 
 #[async_trait(?Send)]
 impl Claimer for GithubActions {
-    fn kind(&self) -> ProofKind {
-        ProofKind::GithubActions
-    }
-
-    fn verifier(&self) -> &Located<String> {
-        &self.verifier
-    }
-
-    fn audience(&self) -> Option<&Located<String>> {
-        self.audience.as_ref()
-    }
-
-    fn metadata_url(&self) -> Option<&Located<String>> {
-        self.metadata_url.as_ref()
+    fn settings(&self) -> Settings<'_> {
+        Settings {
+            kind: ProofKind::GithubActions,
+            verifier: &self.verifier,
+            audience: self.audience.as_ref(),
+            metadata_url: self.metadata_url.as_ref(),
+        }
     }
 
     async fn claim(&self, service_url: &str, retry: Retry<'_>) -> Result<Claim, Error> {
@@ -50,9 +43,9 @@ impl Claimer for GithubActions {
             variable(url).and_then(|it| Url::parse(&it).ok()).ok_or_else(|| unusable(url))?;
         let bearer = variable(bearer).ok_or_else(|| unusable(bearer))?;
 
-        let audience = self.audience.as_ref().map_or(service_url, |it| it.as_str());
+        let audience = self.settings().audience_or(service_url);
         url.query_pairs_mut().append_pair("audience", audience);
-        let base = self.metadata_base(&url[..Position::BeforePath]);
+        let base = self.settings().metadata_base(&url[..Position::BeforePath]);
         let target = format!("{base}{}", &url[Position::BeforePath..]);
         // Unlike a cloud's metadata service, this is an ordinary host, so proxies apply.
         let client = Client::builder().allow_http().proxy_from_environment();

@@ -5,7 +5,7 @@ use rivet_config::{FilePath, Located};
 use rivet_protocol::{Base64, Proof, ProofKind};
 use serde::Deserialize;
 
-use super::{Claim, Claimer};
+use super::{Claim, Claimer, Settings};
 use crate::Error;
 use crate::retry::Retry;
 
@@ -18,16 +18,11 @@ pub(crate) struct JoinToken {
 
 #[async_trait(?Send)]
 impl Claimer for JoinToken {
-    fn kind(&self) -> ProofKind {
-        ProofKind::JoinToken
-    }
-
-    fn verifier(&self) -> &Located<String> {
-        &self.verifier
-    }
-
-    fn audience(&self) -> Option<&Located<String>> {
-        self.audience.as_ref()
+    fn settings(&self) -> Settings<'_> {
+        Settings {
+            audience: self.audience.as_ref(),
+            ..Settings::new(ProofKind::JoinToken, &self.verifier)
+        }
     }
 
     async fn claim(&self, _: &str, _: Retry<'_>) -> Result<Claim, Error> {

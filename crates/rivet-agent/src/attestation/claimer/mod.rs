@@ -35,28 +35,35 @@ pub(crate) enum AttestationConfig {
 
 #[async_trait(?Send)]
 pub(super) trait Claimer {
-    fn kind(&self) -> ProofKind;
-
-    /// The name of the service's verifier.
-    fn verifier(&self) -> &Located<String>;
-
-    /// The `audience` setting.
-    fn audience(&self) -> Option<&Located<String>> {
-        None
-    }
-
-    /// The `metadata_url` setting.
-    fn metadata_url(&self) -> Option<&Located<String>> {
-        None
-    }
+    fn settings(&self) -> Settings<'_>;
 
     /// A token's audience defaults to `service_url`, and is never the service's to choose: it
     /// could ask for one that is good somewhere else.
     async fn claim(&self, service_url: &str, retry: Retry<'_>) -> Result<Claim, Error>;
+}
 
-    /// The `metadata_url` setting or `default`, for paths to be added to.
-    fn metadata_base<'a>(&'a self, default: &'a str) -> &'a str {
-        self.metadata_url().map_or(default, |url| url.trim_end_matches('/'))
+/// The settings that several types have.
+#[derive(Clone, Copy)]
+pub(super) struct Settings<'a> {
+    pub(super) kind: ProofKind,
+    /// The name of the service's verifier.
+    pub(super) verifier: &'a Located<String>,
+    pub(super) audience: Option<&'a Located<String>>,
+    metadata_url: Option<&'a Located<String>>,
+}
+
+impl<'a> Settings<'a> {
+    fn new(kind: ProofKind, verifier: &'a Located<String>) -> Self {
+        Self { kind, verifier, audience: None, metadata_url: None }
+    }
+
+    fn audience_or(self, default: &'a str) -> &'a str {
+        self.audience.map_or(default, |audience| audience.as_str())
+    }
+
+    /// `metadata_url` or `default`, for paths to be added to.
+    fn metadata_base(self, default: &'a str) -> &'a str {
+        self.metadata_url.map_or(default, |url| url.trim_end_matches('/'))
     }
 }
 
@@ -74,14 +81,13 @@ pub(super) enum Claim {
 
 impl AttestationConfig {
     pub(crate) fn check(&self) -> Result<(), rivet_config::Error> {
-        let claimer = self.claimer();
-        let settings = [("verifier", Some(claimer.verifier())), ("audience", claimer.audience())];
-        for (name, value) in settings {
+        let Settings { verifier, audience, metadata_url, .. } = self.claimer().settings();
+        for (name, value) in [("verifier", Some(verifier)), ("audience", audience)] {
             if let Some(blank) = value.filter(|value| value.trim().is_empty()) {
                 return Err(blank.error(format!("`{name}` is empty")));
             }
         }
-        claimer.metadata_url().into_iter().try_for_each(|url| check_url(url, &["http", "https"]))
+        metadata_url.into_iter().try_for_each(|url| check_url(url, &["http", "https"]))
     }
 
     pub(super) fn claimer(&self) -> &dyn Claimer {

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use ssh_key::private::RsaKeypair;
 use ssh_key::{Algorithm, Certificate, HashAlg, LineEnding, Mpint, PrivateKey, Signature, SshSig};
 
-use super::{Claim, Claimer};
+use super::{Claim, Claimer, Settings};
 use crate::Error;
 use crate::retry::Retry;
 
@@ -29,16 +29,11 @@ pub(crate) struct SshCertPop {
 
 #[async_trait(?Send)]
 impl Claimer for SshCertPop {
-    fn kind(&self) -> ProofKind {
-        ProofKind::SshCertPop
-    }
-
-    fn verifier(&self) -> &Located<String> {
-        &self.verifier
-    }
-
-    fn audience(&self) -> Option<&Located<String>> {
-        self.audience.as_ref()
+    fn settings(&self) -> Settings<'_> {
+        Settings {
+            audience: self.audience.as_ref(),
+            ..Settings::new(ProofKind::SshCertPop, &self.verifier)
+        }
     }
 
     async fn claim(&self, _: &str, _: Retry<'_>) -> Result<Claim, Error> {

@@ -5,7 +5,7 @@ use rivet_config::{FilePath, Located};
 use rivet_protocol::{Proof, ProofKind, Token};
 use serde::Deserialize;
 
-use super::{Claim, Claimer};
+use super::{Claim, Claimer, Settings};
 use crate::Error;
 use crate::retry::Retry;
 
@@ -24,12 +24,8 @@ pub(crate) struct Jwt {
 
 #[async_trait(?Send)]
 impl Claimer for K8sSat {
-    fn kind(&self) -> ProofKind {
-        ProofKind::K8sSat
-    }
-
-    fn verifier(&self) -> &Located<String> {
-        &self.verifier
+    fn settings(&self) -> Settings<'_> {
+        Settings::new(ProofKind::K8sSat, &self.verifier)
     }
 
     async fn claim(&self, _: &str, _: Retry<'_>) -> Result<Claim, Error> {
@@ -39,12 +35,8 @@ impl Claimer for K8sSat {
 
 #[async_trait(?Send)]
 impl Claimer for Jwt {
-    fn kind(&self) -> ProofKind {
-        ProofKind::Jwt
-    }
-
-    fn verifier(&self) -> &Located<String> {
-        &self.verifier
+    fn settings(&self) -> Settings<'_> {
+        Settings::new(ProofKind::Jwt, &self.verifier)
     }
 
     async fn claim(&self, _: &str, _: Retry<'_>) -> Result<Claim, Error> {

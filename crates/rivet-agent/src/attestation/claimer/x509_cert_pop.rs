@@ -7,7 +7,7 @@ use rustls::SignatureScheme;
 use rustls::crypto::aws_lc_rs::sign::any_supported_type;
 use serde::Deserialize;
 
-use super::{Claim, Claimer};
+use super::{Claim, Claimer, Settings};
 use crate::Error;
 use crate::retry::Retry;
 
@@ -30,16 +30,11 @@ pub(crate) struct X509CertPop {
 
 #[async_trait(?Send)]
 impl Claimer for X509CertPop {
-    fn kind(&self) -> ProofKind {
-        ProofKind::X509CertPop
-    }
-
-    fn verifier(&self) -> &Located<String> {
-        &self.verifier
-    }
-
-    fn audience(&self) -> Option<&Located<String>> {
-        self.audience.as_ref()
+    fn settings(&self) -> Settings<'_> {
+        Settings {
+            audience: self.audience.as_ref(),
+            ..Settings::new(ProofKind::X509CertPop, &self.verifier)
+        }
     }
 
     async fn claim(&self, _: &str, _: Retry<'_>) -> Result<Claim, Error> {
