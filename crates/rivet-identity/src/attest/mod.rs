@@ -151,12 +151,10 @@ impl Attestor {
         store: &dyn NodeStore,
         now: UnixTime,
     ) -> Result<Issued, Rejection> {
-        let key = NodeKey::from_csr(&request.csr)?;
-        let manifests = self.manifests.load_full();
-        let verifier = manifests.verifier(&request.verifier)?;
-        let attempt = self.attempt(&request.verifier, &key, &manifests, store, now);
+        let attempt = self.attempt(&request.verifier, &request.csr, store, now)?;
+        let verifier = attempt.manifests.verifier(attempt.verifier)?;
         let enrolment = verifier.verify(&request.proof, &attempt, self.ttl).await?;
-        self.issue(enrolment, &key, store, now).await
+        self.issue(enrolment, &attempt).await
     }
 
     /// Issues a certificate to the key that a node is bound to, however long ago it was last seen.
@@ -166,10 +164,9 @@ impl Attestor {
         store: &dyn NodeStore,
         now: UnixTime,
     ) -> Result<Issued, Rejection> {
-        let key = NodeKey::from_csr(&request.csr)?;
-        let manifests = self.manifests.load_full();
-        let verifier = manifests.verifier(&request.verifier)?;
-        let attempt = self.attempt(&request.verifier, &key, &manifests, store, now);
+        let attempt = self.attempt(&request.verifier, &request.csr, store, now)?;
+        let verifier = attempt.manifests.verifier(attempt.verifier)?;
+        let key = &attempt.key;
         let single_use = attempt
             .check_answer(Statement::RENEWAL, &request.answer, |m, s| is_signed(key.der(), m, s))?;
 
@@ -188,7 +185,7 @@ impl Attestor {
         verifier.admits(&claims)?;
         let node = NodeRecord { attested_at: now, ..node };
         let enrolment = Enrolment { node, basis: Basis::Renewal, single_use: Some(single_use) };
-        self.issue(enrolment, &key, store, now).await
+        self.issue(enrolment, &attempt).await
     }
 
     /// The names of the join-token verifiers that a running service has in force, in order. The
@@ -228,27 +225,25 @@ impl Attestor {
     fn attempt<'a>(
         &'a self,
         verifier: &'a str,
-        key: &'a NodeKey,
-        manifests: &'a Manifests,
+        csr: &str,
         store: &'a dyn NodeStore,
         now: UnixTime,
-    ) -> Attempt<'a> {
+    ) -> Result<Attempt<'a>, Rejection> {
+        let (key, manifests) = (NodeKey::from_csr(csr)?, self.manifests.load_full());
         let (audience, challenges) = (&self.defaults.audience, &self.challenges);
-        Attempt { verifier, audience, key, challenges, manifests, store, now }
+        Ok(Attempt { verifier, audience, key, challenges, manifests, store, now })
     }
 
     /// Signs first, so that no token is spent on a certificate that cannot be made.
     async fn issue(
         &self,
         enrolment: Enrolment,
-        key: &NodeKey,
-        store: &dyn NodeStore,
-        now: UnixTime,
+        attempt: &Attempt<'_>,
     ) -> Result<Issued, Rejection> {
         let claims = NodeClaims::read(enrolment.node.claims.clone().into())?;
-        let certificate = self.ca.issue(&claims, key, now, self.ttl)?;
+        let certificate = self.ca.issue(&claims, &attempt.key, attempt.now, self.ttl)?;
         let node = enrolment.node.name.clone();
-        if let Err(conflict) = store.enrol(enrolment).await? {
+        if let Err(conflict) = attempt.store.enrol(enrolment).await? {
             return Err(Refusal::Denied { node, conflict }.into());
         }
         let response = CertificateResponse { node, certificate, lifetime_secs: self.ttl.as_secs() };

@@ -12,6 +12,7 @@ mod tokens;
 mod x509_cert_pop;
 
 use std::fmt::Debug;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use rivet_protocol::{Answer, Proof, ProofKind, Statement};
@@ -95,9 +96,9 @@ impl Evidence {
 pub(super) struct Attempt<'a> {
     pub(super) verifier: &'a str,
     pub(super) audience: &'a str,
-    pub(super) key: &'a NodeKey,
+    pub(super) key: NodeKey,
     pub(super) challenges: &'a Challenges,
-    pub(super) manifests: &'a Manifests,
+    pub(super) manifests: Arc<Manifests>,
     pub(super) store: &'a dyn NodeStore,
     pub(super) now: UnixTime,
 }
@@ -111,7 +112,7 @@ impl Attempt<'_> {
         is_signed: impl FnOnce(&[u8], &[u8]) -> bool,
     ) -> Result<SingleUse, Refusal> {
         let (audience, verifier, nonce) = (self.audience, self.verifier, &answer.nonce.0);
-        let single_use = self.challenges.check(nonce, verifier, self.key, self.now)?;
+        let single_use = self.challenges.check(nonce, verifier, &self.key, self.now)?;
         let statement = Statement { purpose, audience, verifier, nonce, node_key: self.key.der() };
         match is_signed(&statement.to_bytes(), &answer.signature.0) {
             true => Ok(single_use),
