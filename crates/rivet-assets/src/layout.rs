@@ -61,11 +61,15 @@ pub(crate) fn decode<T: DeserializeOwned>(object: &str, json: &[u8]) -> Result<T
     struct Head {
         format: u32,
     }
+    // An operator may have restored a pointer with an editor.
+    let json = str::from_utf8(json)
+        .map_err(|_| Error::corrupt(object, "it is not UTF-8 text; save it as UTF-8"))?
+        .trim_start_matches('\u{feff}');
     let unreadable = |error| Error::corrupt(object, format!("it cannot be read: {error}"));
-    let Head { format } = serde_json::from_slice(json).map_err(unreadable)?;
+    let Head { format } = serde_json::from_str(json).map_err(unreadable)?;
     if format != FORMAT {
         let cause = format!("it has format {format}, and this version of Rivet reads {FORMAT}");
         return Err(Error::invalid(object, cause));
     }
-    serde_json::from_slice(json).map_err(unreadable)
+    serde_json::from_str(json).map_err(unreadable)
 }

@@ -87,3 +87,22 @@ async fn a_broken_pointer_is_neither_overwritten_nor_pruned_around() {
     }
     backend.verify(digest).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_pointer_that_an_editor_saved_means_the_same_or_says_why_not() {
+    const KEY: &str = "environments/production.json";
+    let backend = Backend::folder();
+    backend.deploy(&[("motd", "hello")]).await;
+    let releases = backend.releases();
+    let pointer = releases.existing_pointer(&production()).await.unwrap();
+    let saved = format!("\u{feff}{:#}\n\n", json!(pointer)).replace('\n', "\r\n");
+    backend.put(KEY, saved.clone()).await;
+    assert_eq!(releases.existing_pointer(&production()).await.unwrap(), pointer);
+    deploy(&releases, &Site::of(&[("motd", "next")]).snapshot()).await.unwrap();
+    let next = releases.existing_pointer(&production()).await.unwrap();
+    assert_eq!(next.history()[0].release, pointer.live());
+
+    backend.put(KEY, saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).await;
+    let error = releases.pointer(&production()).await.unwrap_err().to_string();
+    assert!(error.ends_with("production.json: it is not UTF-8 text; save it as UTF-8"), "{error}");
+}
