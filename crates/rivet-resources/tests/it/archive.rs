@@ -215,3 +215,27 @@ fn other_resources_may_override_edit_and_purge_around_its_members() {
     machine.converge(&site("2"));
     assert_eq!(machine.sh("cat x/own x/edited; ls x"), "oursv=2\nk=1\nd\nedited\nown");
 }
+
+#[test]
+fn a_record_goes_only_when_its_archive_has_left_the_catalog_and_its_directory_is_gone() {
+    let machine = Machine::new();
+    let source = machine.asset(tar(&["f=1"]));
+    let at = |name: &str| {
+        let mut archive =
+            resource!("archive.it", {"path": (format!("@/{name}")), "source": source});
+        archive["address"] = format!("archive.{name}").into();
+        archive
+    };
+    let records = || std::fs::read_dir(machine.base().join("state/archives")).unwrap().count();
+    machine.converge(&[at("stays"), at("gone"), at("emptied")]);
+    machine.sh("rm -r gone emptied");
+
+    machine.plan(&[at("new")]);
+    assert_eq!(records(), 3);
+    // `emptied` is reported as its plan said, from the record that it still has.
+    machine.converge(&[at("new"), at("emptied")]);
+    assert_eq!(records(), 3, "those of `stays`, `emptied` and `new`");
+
+    machine.converge(&[resource!("archive.it", {"path": "@/stays", "ensure": "absent"})]);
+    assert_eq!((machine.listing().as_str(), records()), ("emptied emptied/f new new/f", 2));
+}

@@ -91,6 +91,8 @@ impl Resource for Archive<'_> {
 
     fn apply(&self, extraction: Extraction, host: &mut Host<'_>) -> Result<()> {
         let Extraction { mut record, members, cleanup, .. } = extraction;
+        // Only an extraction adds a record, so a run with nothing to do need not look.
+        record::sweep(host);
         // First, so that whatever an interrupted run leaves is known to be the archive's.
         record.save(host, self.path)?;
         let mut writes = HashMap::default();

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use rivet_catalog::Digest;
+use rivet_catalog::{Digest, Spec};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Doing, Failure, Result};
@@ -30,6 +31,7 @@ pub(super) struct Record {
 #[derive(Serialize, Deserialize)]
 struct Stored<T> {
     format: u32,
+    destination: String,
     record: T,
 }
 
@@ -109,13 +111,13 @@ impl From<StoredName> for Name {
 impl Record {
     /// The record for `destination`; an empty one if nothing was extracted there.
     pub(super) fn load(host: &Host<'_>, destination: &str) -> Result<Self> {
-        let path = host.state_dir().join("archives").join(file_name(destination));
+        let path = folder(host).join(file_name(destination));
         let bytes = match std::fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             read => read.doing("read", &path)?,
         };
         match serde_json::from_slice(&bytes) {
-            Ok(Stored { format: FORMAT, record }) => Ok(record),
+            Ok(Stored { format: FORMAT, record, .. }) => Ok(record),
             _ => Err(Failure::new(format!(
                 "{} is damaged, or from another version of Rivet; if it is removed, what older \
                  archives put in {destination} stays there",
@@ -126,7 +128,7 @@ impl Record {
 
     /// Puts the record on disk, after all that has been staged. An empty one is removed.
     pub(super) fn save(&self, host: &mut Host<'_>, destination: &str) -> Result<()> {
-        let folder = host.state_dir().join("archives");
+        let folder = folder(host);
         let mut builder = std::fs::DirBuilder::new();
         std::os::unix::fs::DirBuilderExt::mode(builder.recursive(true), 0o700)
             .create(&folder)
@@ -136,7 +138,7 @@ impl Record {
         if *self == Self::default() {
             return host.remove(&path, Kind::File, false);
         }
-        let stored = Stored { format: FORMAT, record: self };
+        let stored = Stored { format: FORMAT, destination: destination.into(), record: self };
         let bytes = serde_json::to_vec(&stored).doing("write", &path)?;
         let access = Access { mode: Some(0o600), ..Access::default() };
         let expect = Expect::Anything;
@@ -144,6 +146,45 @@ impl Record {
         host.write_file(&path, &new, &mut &bytes[..], None)?;
         host.sync_directory(&folder)
     }
+}
+
+/// Removes the records of archives that have left the catalog and whose destination is gone.
+///
+/// While a destination is there its record must stay: the archive may come back, with a rollback
+/// or as `absent`, and nothing else tells its files from others'. One that the catalog names may
+/// be on a file system that this run has yet to mount. A record that stays costs only its bytes,
+/// so no failure here fails an extraction.
+pub(super) fn sweep(host: &Host<'_>) {
+    /// That this run has swept.
+    struct Swept;
+
+    host.memory(|| {
+        let named = host.catalog().resources().iter().filter_map(|it| match it.spec() {
+            Spec::Archive(archive) => Some(OsString::from(file_name(archive.path))),
+            _ => None,
+        });
+        let named: BTreeSet<_> = named.collect();
+        for entry in std::fs::read_dir(folder(host)).into_iter().flatten().flatten() {
+            if !named.contains(&entry.file_name()) && describes_nothing(&entry.path()) {
+                let _ = std::fs::remove_file(entry.path());
+            }
+        }
+        Swept
+    });
+}
+
+fn describes_nothing(record: &Path) -> bool {
+    match serde_json::from_slice(&std::fs::read(record).unwrap_or_default()) {
+        Ok(Stored { format: FORMAT, destination, record: IgnoredAny }) => {
+            std::fs::symlink_metadata(destination)
+                .is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+        }
+        _ => false,
+    }
+}
+
+fn folder(host: &Host<'_>) -> PathBuf {
+    host.state_dir().join("archives")
 }
 
 fn file_name(destination: &str) -> String {
