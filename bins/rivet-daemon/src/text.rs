@@ -1,6 +1,7 @@
 //! Tables, times and paragraphs for the operator. What a terminal would obey is escaped on output.
 
 use jiff::Timestamp;
+use rivet_diagnostic::one_line;
 
 /// Columns as wide as their widest cell. A cell stays on its line, so none can forge a row.
 pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
@@ -18,10 +19,6 @@ pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>)
 
 fn pad(cell: &str, width: usize) -> String {
     cell.to_owned() + &" ".repeat(width - cell.chars().count())
-}
-
-pub(crate) fn one_line(text: &str) -> String {
-    rivet_diagnostic::harmless(text).replace('\n', "\\n")
 }
 
 /// Every line of `text`, moved right.

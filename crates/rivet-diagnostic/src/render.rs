@@ -123,3 +123,8 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
     }
     safe.into()
 }
+
+/// As [`harmless`], with line feeds escaped too, so that `text` cannot pass for several lines.
+pub fn one_line(text: &str) -> String {
+    harmless(text).replace('\n', "\\n")
+}

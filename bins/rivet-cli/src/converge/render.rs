@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use rivet_agent::{Origin, RunReport};
-use rivet_diagnostic::harmless;
+use rivet_diagnostic::{harmless, one_line};
 use rivet_resources::{Outcome, RunMode, Status, Summary};
 
 use crate::output::{self, style};
@@ -92,8 +92,4 @@ pub(super) fn ending(report: &RunReport, quiet: bool) -> String {
         "{text}{colour}{lead}{changed} {verb}, {unchanged} unchanged, {failed} failed, \
          {skipped} skipped{colour:#} in {seconds:.2} s"
     )
-}
-
-fn one_line(text: &str) -> String {
-    harmless(text).replace('\n', "\\n")
 }

@@ -1,14 +1,14 @@
 //! `rivet-server node explain`.
 
 use rivet_config::Error;
-use rivet_diagnostic::Style;
+use rivet_diagnostic::{Style, one_line};
 use rivet_server::fleet::{Fleet, NodeExplanation};
 use serde_json::{Map, json};
 
 use super::Target;
 use crate::cli::PluginOption;
 use crate::output;
-use crate::text::{indented, moment, one_line, table};
+use crate::text::{indented, moment, table};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -1,6 +1,7 @@
 //! `rivet-server node show`.
 
 use rivet_config::Error;
+use rivet_diagnostic::one_line;
 use rivet_identity::store::{NodeRecord, NodeStore};
 use rivet_protocol::{CompileRequest, ResourceStatus};
 use rivet_registry::{Inputs, Node, Run, timestamp};
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Target, status, unavailable};
 use crate::output;
-use crate::text::{indented, moment, one_line, table};
+use crate::text::{indented, moment, table};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
