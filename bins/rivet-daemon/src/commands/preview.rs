@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use rivet_catalog::Environment;
 use rivet_config::Error;
+use rivet_diagnostic::one_line;
 use rivet_server::fleet::{Action, Change, Fleet, Group, Outcome, Preview};
 use serde_json::json;
 
 use super::block_on;
 use crate::cli::{ConfigOption, PluginOption};
 use crate::output;
-use crate::text::{counted, indented, one_line};
+use crate::text::{counted, indented};
 
 const CHANGED: u8 = 2;
 /// Without `--all`.
@@ -65,7 +66,10 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Error> {
         preview
     })?;
 
-    let Preview { release, environment, unchanged, groups } = &preview;
+    let Preview { release, environment, unchanged, groups, warnings } = &preview;
+    for warning in warnings {
+        output::status(format_args!("warning: {}", one_line(warning)));
+    }
     let count = |is: fn(&Outcome) -> bool| {
         groups.iter().filter(|group| is(&group.outcome)).map(|it| it.nodes.len()).sum::<usize>()
     };
@@ -76,6 +80,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode, Error> {
         let summary = json!({"changed": changed, "unchanged": unchanged, "failed": failed, "unknown": unknown});
         output::json(&json!({
             "release": release, "environment": environment, "summary": summary, "groups": groups,
+            "warnings": warnings,
         }))?;
     } else {
         let shown = if args.all { groups.len() } else { groups.len().min(MOST_GROUPS) };

@@ -42,14 +42,16 @@ impl Fleet {
         let inputs = self.registry.inputs(node, environment).await.map_err(failed)?;
         let inputs = inputs.ok_or_else(unrecorded)?;
         let site = self.site(*release).await?;
-        let pointer = self.state.library.store().pointer(environment).await.map_err(failed)?;
-        let standing = match pointer.as_ref().map(|it| (it.release_for(node), it.canary())) {
-            None => "the environment no longer has a release".to_owned(),
-            Some((next, _)) if next != *release => format!("its next run gets {}", next.short()),
-            Some((_, Some(canary))) if canary.release == *release => {
-                format!("the canary on {}", canary.audience)
-            }
-            Some(_) => "live".to_owned(),
+        let standing = match self.state.library.store().pointer(environment).await {
+            Err(error) => format!("the environment's pointer cannot be read: {error}"),
+            Ok(None) => "the environment no longer has a release".to_owned(),
+            Ok(Some(pointer)) => match (pointer.release_for(node), pointer.canary()) {
+                (next, _) if next != *release => format!("its next run gets {}", next.short()),
+                (_, Some(canary)) if canary.release == *release => {
+                    format!("the canary on {}", canary.audience)
+                }
+                _ => "live".to_owned(),
+            },
         };
 
         let rehearsal = self.rehearsal(environment, &inputs).ok_or_else(unrecorded)?;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
+use rivet_assets::Pointer;
 use rivet_catalog::{Catalog, Digest, Environment};
 use rivet_config::Error;
 use rivet_registry::Inputs;
@@ -31,6 +32,8 @@ pub struct Preview {
     pub unchanged: usize,
     /// The others: failures first, and then the largest groups.
     pub groups: Vec<Group>,
+    /// Why some nodes have no present catalog to compare with.
+    pub warnings: Vec<String>,
 }
 
 /// Nodes on which the candidate has the same effect.
@@ -61,6 +64,19 @@ pub enum Outcome {
     },
 }
 
+/// What an environment serves now.
+struct Present {
+    pointer: Option<Pointer>,
+    sites: HashMap<Digest, Arc<Site>>,
+    warnings: Vec<String>,
+}
+
+impl Present {
+    fn site(&self, node: &str) -> Option<&Arc<Site>> {
+        self.sites.get(&self.pointer.as_ref()?.release_for(node))
+    }
+}
+
 /// What a preview compares.
 struct Comparison<'a> {
     environment: &'a Environment,
@@ -83,15 +99,11 @@ impl Fleet {
             return Err(failed(format_args!("no node has checked in to `{environment}`"))
                 .help("`rivet-server node list` shows each node's environment"));
         }
-        let store = self.state.library.store();
-        let release = store.resolve(release).await.map_err(failed)?;
+        let release = self.state.library.store().resolve(release).await.map_err(failed)?;
         let candidate = self.site(release).await?;
-        let pointer = store.pointer(environment).await.map_err(failed)?;
-        let mut serving = HashMap::new();
-        for digest in pointer.iter().flat_map(|pointer| pointer.serving()) {
-            serving.insert(digest, self.site(digest).await?);
-        }
-        let texts = Texts::new(serving.values().chain([&candidate]).map(|site| &*site.release));
+        let present = self.present(environment).await;
+        let texts =
+            Texts::new(present.sites.values().chain([&candidate]).map(|site| &*site.release));
         let comparison = Comparison { environment, candidate: &candidate, texts };
         let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build();
         let threads = threads.map_err(failed)?;
@@ -105,8 +117,9 @@ impl Fleet {
             let Some(last) = page.last() else { break };
             (done, after) = (done + page.len(), last.node.clone());
             let compare = |inputs: Inputs| {
-                let present = pointer.as_ref().map(|it| &serving[&it.release_for(&inputs.node)]);
-                if let Some(outcome) = self.outcome(&comparison, present, &inputs) {
+                if let Some(outcome) =
+                    self.outcome(&comparison, present.site(&inputs.node), &inputs)
+                {
                     lock(&groups).entry(outcome).or_default().push(inputs.node);
                 }
             };
@@ -115,7 +128,34 @@ impl Fleet {
 
         let groups = sorted(std::mem::take(&mut *lock(&groups)));
         let unchanged = done - groups.iter().map(|group| group.nodes.len()).sum::<usize>();
-        Ok(Preview { release, environment: environment.clone(), unchanged, groups })
+        let warnings = present.warnings;
+        Ok(Preview { release, environment: environment.clone(), unchanged, groups, warnings })
+    }
+
+    /// A broken pointer or release is only a warning, since the candidate may be its cure.
+    async fn present(&self, environment: &Environment) -> Present {
+        let mut warnings = Vec::new();
+        let mut warn = |what: &str, cause: String| {
+            warnings.push(format!("{what}, so every resource of its nodes shows as new: {cause}"));
+        };
+        let pointer = self.state.library.store().pointer(environment).await;
+        let pointer = pointer.unwrap_or_else(|error| {
+            warn(&format!("the pointer of `{environment}` cannot be read"), error.to_string());
+            None
+        });
+        let mut sites = HashMap::<_, Arc<Site>>::new();
+        for digest in pointer.iter().flat_map(Pointer::serving) {
+            let cause = match self.state.library.load(digest).await {
+                Ok(site) => {
+                    sites.entry(digest).or_insert(site).program.as_ref().err().map(describe)
+                }
+                Err(cause) => Some(cause),
+            };
+            if let Some(cause) = cause {
+                warn(&format!("the release {} cannot be loaded", digest.short()), cause);
+            }
+        }
+        Present { pointer, sites, warnings }
     }
 
     fn outcome(

@@ -134,3 +134,65 @@ fn secrets_are_read_as_the_nodes_rules_grant_them_and_never_shown() {
     let ran = scene.preview(&site).ran().exits(1).never_shows("swordfish");
     ran.prints("1 node would change: urn:rivet:node:db-1").prints("2 nodes would fail to compile");
 }
+
+#[test]
+fn a_fix_is_previewed_while_the_live_release_or_its_pointer_is_broken() {
+    let scene = Scene::new("");
+    let mut preview = scene.preview(&SITE.replace("? 4", "? 8"));
+    preview.ran().succeeds().never_shows("warning");
+
+    let manifest = format!("store/releases/{}.json", scene.live.trim_start_matches("sha256:"));
+    for (object, warning) in [
+        (manifest.as_str(), format!("the release {} cannot be loaded", &scene.live[7..19])),
+        ("store/environments/production.json", "pointer of `production` cannot be read".into()),
+    ] {
+        let sound = scene.fleet.folder.read(object);
+        scene.fleet.folder.write(object, "damaged");
+        let ran = preview.ran().succeeds().says(&warning).says(object);
+        ran.prints("+ file.conf").prints("3 would change, 0 would fail, 0 unchanged.");
+        if object.contains("environments") {
+            let explained = operator(&scene.fleet, "node explain web-1").ran().succeeds();
+            explained.prints("pointer cannot be read").prints("file.conf");
+            let shown = preview.arg("--json").ran().succeeds().json();
+            assert!(shown["warnings"][0].as_str().unwrap().contains(&warning), "{shown}");
+        }
+        scene.fleet.folder.write(object, sound);
+    }
+}
+
+#[test]
+fn preview_and_explain_compile_with_the_lock_that_they_are_given() {
+    let (fleet, author) = (recording(""), Host::with_site(""));
+    let lock = author.join("lock.json");
+    let approving = |words: &str| {
+        let words: Vec<_> = words.split(' ').collect();
+        author.rivet(&words).arg("--plugin-lock").arg(&lock).ran().succeeds()
+    };
+    author.write("mail", std::fs::read(binary("rivet-plugin-mail")).unwrap());
+    approving("plugin approve mail");
+    let publish = |domain: &str, options: &str| {
+        author.set_site(&format!(
+            "rivet {{\n plugin \"mail\" {{ version = \"*\" }}\n}}\n\
+             output \"x\" {{ value = mail::domain(\"a@{domain}\") }}"
+        ));
+        let words = format!("release publish site --json --store {}{options}", fleet.store());
+        approving(&words).json()["release"].as_str().unwrap().to_owned()
+    };
+    let (live, candidate) = (publish("OLD", " --environment production"), publish("NEW", ""));
+    // The running service was given no lock.
+    let unapproved = "the plugin `mail` is not approved here";
+    member(&fleet, "web-1", "web").run().ran().fails_with(unapproved);
+    wait_for_check_ins(&fleet, &live, 1);
+
+    let with = |words: &str, lock: &str| {
+        operator(&fleet, words).arg("--plugin-lock").arg(author.join(lock)).ran()
+    };
+    let preview = format!("preview --environment production --release {candidate}");
+    with(&preview, "lock.json").succeeds().prints("-old").prints("+new").never_shows("warning");
+    with("node explain web-1", "lock.json").succeeds().never_shows("Errors");
+
+    author.write("empty.json", r#"{"format": 1, "plugins": {}}"#);
+    with(&preview, "empty.json").exits(1).prints(unapproved).says("cannot be loaded");
+    with("node explain web-1", "empty.json").prints(unapproved);
+    with(&preview, "absent.json").fails_with("absent.json");
+}
