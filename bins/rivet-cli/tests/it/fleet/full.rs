@@ -1,4 +1,4 @@
-//! Replicas on PostgreSQL.
+//! Replicas, on PostgreSQL and behind HAProxy.
 
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
@@ -7,6 +7,8 @@ use rivet_testkit::{Minio, Postgres};
 
 use super::*;
 use crate::harness::Running;
+
+const MONITORING: &str = "monitoring {\n listen = \"127.0.0.1:0\"\n}\n";
 
 /// Another process with the fleet's configuration, on a port of its own.
 struct Replica {
@@ -17,19 +19,24 @@ struct Replica {
 impl Replica {
     fn start(command: &mut Command) -> Self {
         let process = command.args(["--log-format", "json"]).start();
-        let address = || {
-            let log = process.stderr();
-            assert!(!log.starts_with("error"), "{log}");
-            let mut lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-            lines.find_map(|line| Some(line["address"].as_str()?.to_owned()))
-        };
-        wait_until("the replica listens", || address().is_some());
-        Self { address: address().unwrap(), process }
+        Self { address: logged_address(|| process.stderr(), "listening"), process }
     }
 
     fn has_logged(&self, text: &str) -> bool {
         self.process.stderr().contains(text)
     }
+}
+
+/// Waits for the line with this message, and gives its address.
+fn logged_address(log: impl Fn() -> String, message: &str) -> String {
+    let address = || {
+        let log = log();
+        assert!(!log.starts_with("error"), "{log}");
+        let mut lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        Some(lines.find(|line| line["message"] == message)?["address"].as_str()?.to_owned())
+    };
+    wait_until("the replica listens", || address().is_some());
+    address().unwrap()
 }
 
 fn state(postgres: &Postgres) -> String {
@@ -40,17 +47,31 @@ fn address(fleet: &Fleet) -> &str {
     fleet.url().trim_start_matches("https://")
 }
 
-/// HAProxy in TCP mode before these addresses, as the docs configure it.
-fn balance(folder: &TestFolder, addresses: [&str; 2]) -> (Running, String) {
+/// HAProxy before the fleet's service and a replica, as the docs configure it.
+fn balance(fleet: &Fleet, second: &Replica) -> (Running, String) {
     let front = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).unwrap();
+    let server = |address: &str, log: &dyn Fn() -> String| {
+        let probes = logged_address(log, "monitoring");
+        format!("{address} check port {}", probes.rsplit(':').next().unwrap())
+    };
     let config = include_str!("../../../../../docs/examples/haproxy.cfg")
         .replace("bind :8443", &format!("bind {front}"))
-        .replace("10.0.0.11:8443", addresses[0])
-        .replace("10.0.0.12:8443", addresses[1]);
+        .replace("10.0.0.11:8443 check port 8080", &server(address(fleet), &|| fleet.log()))
+        .replace(
+            "10.0.0.12:8443 check port 8080",
+            &server(&second.address, &|| second.process.stderr()),
+        );
+    assert!(
+        !config.contains("10.0.0."),
+        "HAProxy would look beyond loopback:
+{config}"
+    );
     let program = PathBuf::from("/usr/sbin/haproxy");
     assert!(program.exists(), "HAProxy is not installed: run `cargo xtask test --full`");
-    let haproxy =
-        Command::new(program).args(["-db", "-f"]).arg(folder.write("haproxy.cfg", config)).start();
+    let haproxy = Command::new(program)
+        .args(["-db", "-f"])
+        .arg(fleet.folder.write("haproxy.cfg", config))
+        .start();
     wait_until("HAProxy listens", || {
         assert!(!haproxy.stderr().contains("ALERT"), "{}", haproxy.stderr());
         TcpStream::connect(front).is_ok()
@@ -73,10 +94,13 @@ fn a_bad_release_is_previewed_tried_on_a_canary_and_rolled_back_while_a_replica_
         .map(|(name, value)| (name, value.to_owned()));
     let source =
         format!("source {{\n uri = {store:?}\n endpoint = {endpoint:?}\n poll_secs = 1\n}}\n");
-    let blocks = format!("signed_assets = true\n{source}{}{}", state(&postgres), joining.blocks());
+    let blocks = format!(
+        "signed_assets = true\n{source}{MONITORING}{}{}",
+        state(&postgres),
+        joining.blocks()
+    );
     let fleet = Fleet::start_in(&keys, &blocks);
     let second = Replica::start(operator(&fleet, "").envs(keys.clone()));
-    let (_haproxy, front) = balance(&fleet.folder, [address(&fleet), &second.address]);
 
     let author = Host::with_site(&site("one", ""));
     author.write("site/logo.txt", "logo");
@@ -95,6 +119,7 @@ fn a_bad_release_is_previewed_tried_on_a_canary_and_rolled_back_while_a_replica_
     // Publish, and enrol.
     let good = digest(release("publish site --environment production"));
     loaded(&good);
+    let (_haproxy, front) = balance(&fleet, &second);
     let hosts = ["web-1", "web-2", "web-3", "db-1"].map(|name| {
         let token =
             operator(&fleet, &format!("token create --workload-id {name}")).ran().succeeds();
@@ -146,6 +171,25 @@ fn a_bad_release_is_previewed_tried_on_a_canary_and_rolled_back_while_a_replica_
     wait_for_check_ins(&fleet, &good, 4);
     assert!(listed(&fleet, "--failed").is_empty());
     assert_eq!(show(&fleet, "db-1")["runs"].as_array().unwrap().len(), 6);
+}
+
+#[test]
+#[ignore = "needs HAProxy"]
+fn no_host_is_sent_to_a_replica_that_listens_and_is_not_ready() {
+    let fleet = Fleet::start_with(&format!("{MTLS}{MONITORING}"));
+    let host = member(&fleet, "web-1", "web");
+    fleet.publish(&host, "production");
+    let config = fleet.folder.read("server.hcl");
+    fleet.folder.write("server.hcl", config.replace(&fleet.store(), &(fleet.store() + "-gone")));
+    let storeless = Replica::start(&mut operator(&fleet, ""));
+
+    let (haproxy, front) = balance(&fleet, &storeless);
+    wait_until("HAProxy drops the replica", || haproxy.stderr().contains("rivet/two is DOWN"));
+    reconfigure(&host, address(&fleet), &front);
+    for _ in 0..2 {
+        host.run().ran().succeeds();
+    }
+    assert!(!storeless.has_logged("urn:rivet:node:web-1"), "{}", storeless.process.stderr());
 }
 
 #[test]
