@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use rivet_agent::facts::Facts;
 use rivet_assets::{Release, Watcher};
 use rivet_catalog::{Digest, Environment, SourceTree};
+use rivet_diagnostic::{Diagnostic, Diagnostics};
 use serde::Serialize;
 
 use super::StoreOptions;
@@ -34,6 +36,10 @@ pub(super) struct ValidateArgs {
 
     #[command(flatten)]
     options: SiteOptions,
+
+    /// Compile nothing, and so accept a site that uses `trusted`, as `rivet check` does
+    #[arg(long, conflicts_with_all = ["facts", "facts_dir"])]
+    no_compile: bool,
 
     /// Print JSON
     #[arg(long)]
@@ -67,7 +73,7 @@ pub(super) fn compile(args: CompileArgs) -> anyhow::Result<Exit> {
 }
 
 pub(super) fn validate(args: ValidateArgs) -> anyhow::Result<Exit> {
-    let ValidateArgs { store, options, json } = args;
+    let ValidateArgs { store, options, no_compile, json } = args;
     let serving = store.run(async |releases| {
         let (mut serving, transfer) = (Vec::new(), Arc::new(Transfer::new("Checking")));
         for digest in releases.existing_pointer(&options.environment).await?.serving() {
@@ -78,7 +84,8 @@ pub(super) fn validate(args: ValidateArgs) -> anyhow::Result<Exit> {
         }
         Ok(serving)
     })?;
-    let checked = serving.into_iter().map(|release| check_code(release, &options)).collect();
+    let checked =
+        serving.into_iter().map(|release| check_code(release, &options, no_compile)).collect();
     let releases: Vec<Sound> = also_as_json(json, checked)?;
     if json {
         output::json(&Validated { environment: &options.environment, releases })?;
@@ -95,15 +102,24 @@ pub(super) fn validate(args: ValidateArgs) -> anyhow::Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn check_code(release: Arc<Release>, options: &SiteOptions) -> anyhow::Result<Sound> {
+fn check_code(
+    release: Arc<Release>,
+    options: &SiteOptions,
+    no_compile: bool,
+) -> anyhow::Result<Sound> {
     let plugins = options.plugins.approved();
     check::verify(release.clone(), &plugins)?;
-    // The machine that validates is seldom one of the fleet, so its own facts would prove nothing.
+    let compile = |facts| options.inputs().compile(release.clone(), &plugins, facts);
     let mut catalog = None;
     if options.facts.facts.is_some() || options.facts.facts_dir.is_some() {
-        catalog = Some(
-            options.inputs().compile(release.clone(), &plugins, options.facts.load()?)?.digest(),
-        );
+        catalog = Some(compile(options.facts.load()?)?.digest());
+    } else if !no_compile {
+        // The machine that validates is seldom one of the fleet, so its own facts would prove
+        // nothing. Of a compile without any, only the want of `trusted` counts.
+        let found = compile(Facts::default()).err().and_then(|error| error.diagnostics());
+        let untrusted = found.into_iter().flatten().filter(|it| it.code == "trusted-unavailable");
+        let advise = |it: Diagnostic| it.help("`--no-compile` validates a release for the service");
+        untrusted.map(advise).collect::<Diagnostics>().into_result(())?;
     }
     Ok(Sound { release: release.digest(), files: release.paths().len(), catalog })
 }

@@ -127,6 +127,18 @@ fn a_stored_release_is_compiled_and_validated() {
 }
 
 #[test]
+fn a_stored_release_has_no_trusted_to_compile_with() {
+    let host = host();
+    host.set_site("output \"node\" {\n  value = try(trusted.node, \"none\")\n}\n");
+    publish(&host, "hello", " --environment production");
+    for line in ["compile --facts facts.json", "validate --facts facts.json", "validate"] {
+        release(&host, line).ran().fails_with("`trusted` has no value in a local compile");
+    }
+    release(&host, "validate").ran().says("`--no-compile`");
+    release(&host, "validate --no-compile").ran().succeeds().prints("is sound");
+}
+
+#[test]
 fn mistakes_on_the_command_line_are_named() {
     let host = host();
     release(&host, "list").ran().fails_with("store: the folder does not exist");
