@@ -18,7 +18,7 @@ pub struct Explanation {
 #[derive(Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Layer {
-    /// Its path in the site.
+    /// Its path in the site, or `(sensitive)` if a sensitive value chose the files.
     pub file: String,
     /// What came of its value.
     pub effect: Effect,
@@ -143,7 +143,9 @@ impl Program {
                 Effect::Removes | Effect::Overridden => settled = true,
                 Effect::Silent => {}
             }
-            explained.push(Layer { file: self.site.path(file).into(), effect, value });
+            // A secret that chose the file is in its name.
+            let file = if merged.is_sensitive() { "(sensitive)" } else { self.site.path(file) };
+            explained.push(Layer { file: file.into(), effect, value });
         }
         explained
             .iter()

@@ -178,6 +178,22 @@ fn explain_names_the_file_that_won() {
 }
 
 #[test]
+fn explain_hides_the_files_that_a_secret_chose() {
+    let host = Host::with_site(
+        r#"locals { chosen = hierarchy(["/data/${secret("tier")}.yaml"]) }
+           output "named" { value = hierarchy(["/data/platinum.yaml"]).seats }"#,
+    );
+    host.write("site/data/platinum.yaml", "seats: 4711\n");
+    host.write("secrets/production/tier", "platinum\n");
+    let run = |words: &[&str]| host.rivet(words).args(["--secrets-dir", "secrets"]).ran();
+    for words in [&["explain", "site", "seats"][..], &["explain", "site", "seats", "--json"]] {
+        run(words).succeeds().prints("(sensitive)").never_shows("platinum").never_shows("4711");
+    }
+    run(&["explain", "site", "saets"]).exits(1).never_shows("seats");
+    run(&["compile", "site"]).succeeds().prints("4711");
+}
+
+#[test]
 fn completions_and_manual_pages_cover_the_commands() {
     let host = Host::with_site("");
     host.rivet(&["completions", "bash"]).ran().succeeds().prints("--show-sensitive");

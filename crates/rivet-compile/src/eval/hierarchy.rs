@@ -25,8 +25,12 @@ impl Evaluator<'_> {
             marks |= value.deep_marks().of_choice();
         }
         let layers = self.layers(arguments)?;
-        if let Some(merged) = self.hierarchies.get(&layers) {
-            return Ok(merged.clone().marked(marks));
+        // What is kept has the marks of every call, for `explain`. The data has none of its own.
+        if let Some(known) = self.hierarchies.get_mut(&layers) {
+            known.marks |= marks;
+            let mut merged = known.clone();
+            merged.marks = marks;
+            return Ok(merged);
         }
         let key_bytes = 256 + arguments.values.iter().map(Value::weight).sum::<u64>();
         self.budget.bytes(key_bytes)?;
@@ -38,8 +42,9 @@ impl Evaluator<'_> {
                 self.site.hierarchies.keep(layers.clone(), (merged, cost), key_bytes + cost.bytes).0
             }
         };
+        let merged = merged.marked(marks);
         self.hierarchies.insert(layers, merged.clone());
-        Ok(merged.marked(marks))
+        Ok(merged)
     }
 
     fn layers(&self, arguments: &Arguments<'_>) -> Outcome<Layers> {
