@@ -47,8 +47,7 @@ impl IdentityRule {
         let text = |name| attributes.named(name).and_then(Data::as_str);
         let key = match self {
             Self::Origin => return None,
-            Self::SharedPath => return Some(Identity { space: "path", key: first.clone() }),
-            Self::First => first.clone(),
+            Self::SharedPath | Self::First => first.clone(),
             Self::Line => match text("match") {
                 Some(pattern) => format!("{first}\nmatch\n{pattern}").into(),
                 None => format!("{first}\nline\n{}", text("line")?).into(),
@@ -59,6 +58,6 @@ impl IdentityRule {
                 format!("{first}\n{}\n{}", words.next()?, words.next()?).into()
             }
         };
-        Some(Identity { space: attributes.schema().name, key })
+        Some(Identity { space: attributes.schema().identity_space(), key })
     }
 }

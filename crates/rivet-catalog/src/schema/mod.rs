@@ -74,14 +74,23 @@ impl Schema {
         self.attributes.iter().position(|attribute| attribute.name == name)
     }
 
+    /// The [`Identity::space`] of its resources.
+    #[inline]
+    pub fn identity_space(&self) -> &'static str {
+        if self.identity == IdentityRule::SharedPath { "path" } else { self.name }
+    }
+
+    /// That the required attribute at `position` is left out.
+    pub fn missing(&self, position: usize) -> Violation {
+        let message = format!("a `{}` needs `{}`", self.name, self.attributes[position].name);
+        Violation { attribute: None, message }
+    }
+
     /// Checks what no single attribute can tell: that the required ones are there, and that they fit together.
     pub fn check(&self, attributes: &Attributes) -> Result<(), Violation> {
         for (position, attribute) in self.attributes.iter().enumerate() {
             if attribute.required && attributes.get(position).is_none() {
-                return Err(Violation {
-                    attribute: None,
-                    message: format!("a `{}` needs `{}`", self.name, attribute.name),
-                });
+                return Err(self.missing(position));
             }
         }
         rules::check((self.view)(attributes))

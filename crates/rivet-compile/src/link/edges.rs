@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use rivet_catalog::schema::IdentityRule;
 use rivet_diagnostic::{Diagnostic, Span};
 
 use super::{
@@ -56,19 +55,16 @@ pub(super) fn connect<'p>(
     declared.edges.iter().try_for_each(|edge| connector.edge(edge).map_err(|it| exceeded(it, edge)))
 }
 
-fn space(wanted: &Wanted) -> &'static str {
-    if wanted.schema.identity == IdentityRule::SharedPath { "path" } else { wanted.schema.name }
-}
-
 /// The first declaration of what `resource()` named.
 fn find(wanted: &Wanted, declared: &Declared<'_>, things: &Things) -> Option<u32> {
-    let first = things.list[things.find(space(wanted), &wanted.key)? as usize].first;
+    let first =
+        things.list[things.find(wanted.schema.identity_space(), &wanted.key)? as usize].first;
     (declared.declarations[first as usize].block.schema == wanted.schema).then_some(first)
 }
 
 fn undeclared(wanted: &Wanted, things: &Things) -> Diagnostic {
     let mut known: Vec<_> = things
-        .space(space(wanted))
+        .space(wanted.schema.identity_space())
         .into_iter()
         .flat_map(|space| space.keys())
         .filter(|key| **key != wanted.key)

@@ -1,10 +1,7 @@
 //! Lowering of blocks: variables, outputs, checks, resources and module calls.
 
 use hcl_edit::structure::{Attribute, Block};
-use rivet_catalog::{
-    Attributes,
-    schema::{Schema, Violation},
-};
+use rivet_catalog::{Attributes, schema::Schema};
 use rivet_diagnostic::Diagnostic;
 
 use super::{
@@ -240,13 +237,7 @@ impl Lowerer<'_> {
                 && lowered.attribute(*position).is_none()
         };
         let violation = match (0..schema.attributes.len()).find(is_missing).filter(|_| !misspelt) {
-            Some(position) => Some(Violation {
-                attribute: None,
-                message: format!(
-                    "a `{}` needs `{}`",
-                    schema.name, schema.attributes[position].name
-                ),
-            }),
+            Some(position) => Some(schema.missing(position)),
             // Declarations of one thing may complete one another, so only a clash is certain to be a mistake.
             None if whole => {
                 schema.check(&attributes).err().filter(|violation| violation.attribute.is_some())
