@@ -58,6 +58,7 @@ async fn a_ticket_outlives_a_publish_and_a_reload_but_not_the_process_or_its_rul
 
     let replica = deployment.start();
     deployment.node(&replica, "web").download(old, &ticket).await.refused(404, "unknown_ticket");
+    deployment.node(&replica, "web").refresh(&ticket).await.refused(404, "unknown_ticket");
 
     deployment.configure(&MTLS.replace(r#""production", "#, ""));
     service.reload();

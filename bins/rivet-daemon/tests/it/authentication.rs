@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use http::Method;
 use rivet_catalog::Digest;
 use rivet_protocol::COMPILE_PATH;
-use rivet_testkit::{DAY, GcpInstance, TestCa, TestIssuer};
+use rivet_testkit::{AwsRegion, DAY, GcpInstance, TestCa, TestIssuer};
 use rustls::HandshakeKind;
 use serde_json::json;
 
@@ -153,6 +153,73 @@ async fn target_identity_narrows_a_rule_on_every_endpoint() {
 }
 
 #[tokio::test]
+async fn a_service_account_admits_all_its_vms_unless_bound_to_one_machine() {
+    let (oidc, google) = (TestIssuer::new(), TestIssuer::google());
+    let deployment = Deployment::serving(SHOW_TRUSTED).await;
+    configure_all(&deployment, &oidc, &google);
+    let service = deployment.start();
+    let ask = async |id: &str| {
+        let vm = GcpInstance { instance_id: id.into(), ..GcpInstance::default() };
+        let host = service.host(None).with_token(vm.token(&google, GCP_AUDIENCE).sign());
+        host.compile_with(json!({"target": {"identity": Digest::of(id)}})).await
+    };
+    for id in ["1", "2"] {
+        let node = format!("gcp:instance:example-project:us-central1-a:{id}");
+        assert_eq!(ask(id).await.output("trusted")["node"], node);
+    }
+
+    let rule = "allow \"managed-nodes\" {";
+    let bound = format!("{rule}\ntarget_identity = \"{}\"", Digest::of("1"));
+    let config = deployment.folder.read("server.hcl");
+    deployment.folder.write("server.hcl", config.replace(rule, &bound));
+    service.reload();
+    ask("1").await.json();
+    ask("2").await.refused(403, "forbidden");
+}
+
+#[tokio::test]
+async fn an_instance_document_is_no_credential_for_a_compile() {
+    let (oidc, google) = (TestIssuer::new(), TestIssuer::google());
+    let deployment = Deployment::serving(SHOW_TRUSTED).await;
+    configure_all(&deployment, &oidc, &google);
+    let service = deployment.start();
+    let document = AwsRegion::new(2048).sign(&AwsRegion::document("111111111111", "i-1"));
+    let host = service.host(None).with_token(document.replace('\n', ""));
+    host.compile().await.refused(401, "unauthenticated");
+}
+
+#[tokio::test]
+async fn the_limit_on_trusted_is_apart_from_the_size_of_the_facts() {
+    let (oidc, google) = (TestIssuer::new(), TestIssuer::google());
+    let site = r#"output "sizes" { value = [length(trusted.claims.pad), length(facts.pad)] }"#;
+    let deployment = Deployment::serving(site).await;
+    configure_all(&deployment, &oidc, &google);
+    let service = deployment.start();
+    let host = service.host(None).with_token(oidc.token().claim("pad", "a".repeat(65_000)).sign());
+    let reply = host.compile_with(json!({"pad": "b".repeat(200_000)})).await;
+    assert_eq!(reply.output("sizes"), json!([65_000, 200_000]));
+}
+
+#[tokio::test]
+async fn new_rules_cas_and_crls_wait_for_a_restart_or_a_reload() {
+    let deployment = Deployment::serving(SHOW_TRUSTED).await;
+    deployment.folder.write("crl.pem", deployment.node_ca.crl(&[]));
+    deployment.configure(&with_crl());
+    let running = deployment.start();
+
+    let (old, new) = (&deployment.node_ca, TestCa::new("New CA"));
+    let hosts = [old.node("web:revoked"), old.node("db"), new.node("web:new")].map(|it| it.issue());
+    deployment.folder.write("node-ca.pem", [old.pem(), new.pem()].concat());
+    deployment.folder.write("crl.pem", old.crl(&[&hosts[0]]) + &new.crl(&[]));
+    deployment.configure(&with_crl().replace("urn:rivet:node:", "urn:rivet:node:web:"));
+    let restarted = deployment.start();
+    for (certificate, want) in hosts.iter().zip([(200, 401), (200, 403), (401, 200)]) {
+        let before = running.host(Some(certificate)).compile().await.status;
+        assert_eq!((before, restarted.host(Some(certificate)).compile().await.status), want);
+    }
+}
+
+#[tokio::test]
 async fn revocation_reaches_a_kept_connection() {
     let deployment = Deployment::serving(SHOW_TRUSTED).await;
     deployment.folder.write("crl.pem", deployment.node_ca.crl(&[]));
@@ -217,7 +284,9 @@ fn the_documented_configurations_load_as_they_are() {
         include_str!("../configurations/oidc.hcl"),
     ];
     for kind in kinds {
-        for signing in ["", "signed_assets         = true\nsigned_asset_ttl_secs = 900\n"] {
+        let signing =
+            |ttl| format!("signed_assets         = true\nsigned_asset_ttl_secs = {ttl}\n");
+        for signing in [String::new(), signing(1), signing(900), signing(3600)] {
             let text = format!("{common}{kind}{signing}").replace("/etc/rivet/pki/", "");
             deployment.folder.write("server.hcl", text);
             let output = deployment.check();

@@ -7,7 +7,7 @@ use rivet_catalog::Digest;
 use rivet_testkit::{GcsServer, respond};
 use serde_json::json;
 
-use crate::harness::{Deployment, MTLS, Reply};
+use crate::harness::{Deployment, MTLS, Reply, Service};
 
 const SITE: &str = r#"
 file "motd" {
@@ -107,6 +107,28 @@ async fn a_check_in_makes_no_request_to_the_store_and_an_unchanged_one_signs_not
     let again = host.check_in(json!({}), first.catalog().digest()).await;
     assert_eq!(again.json(), json!({"unchanged": true, "release": release}));
     assert_eq!(gcs.take_requests(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_service_that_may_not_sign_says_so_and_keeps_the_hosts_refresh() {
+    let gcs = GcsServer::start();
+    let deployment = on_gcs(&gcs);
+    sign_for(&deployment, 900);
+    publish(&deployment, "hello").await;
+    let (folder, ca) = (&deployment.folder, deployment.server_ca.pem());
+    let service = Service::start(folder, ca, &gcs.machine_variables());
+    let host = deployment.node(&service, "web");
+    let ticket = host.compile().await.ticket();
+
+    gcs.intercept(|request| {
+        request.uri().path().ends_with(":signBlob").then(|| respond(403, "denied"))
+    });
+    for reply in [host.compile().await, host.refresh(&ticket).await] {
+        assert!(reply.refused(503, "unavailable").contains("cannot sign"), "{}", reply.text);
+        assert!(service.line_of(&reply)["cause"].to_string().contains("403"), "{}", service.log());
+    }
+    gcs.intercept(|_| None);
+    assert_eq!(fetch(&signed_url(&host.refresh(&ticket).await, "hello")).await.text, "hello");
 }
 
 #[tokio::test]

@@ -107,10 +107,14 @@ fn check_holds_files_to_the_permission_rules() {
     let cases = [
         ("server.hcl", 0o666, "others can write"),
         ("node-ca.pem", 0o664, "others can write"),
+        ("server.pem", 0o666, "others can write"),
+        ("crl.pem", 0o666, "others can write"),
         ("server-key.pem", 0o644, "anyone can read it"),
     ];
     for (file, mode, want) in cases {
         let deployment = Deployment::new();
+        deployment.folder.write("crl.pem", deployment.node_ca.crl(&[]));
+        deployment.configure(&MTLS.replace("  ca_file", "  crl_file = \"crl.pem\"\n  ca_file"));
         fs::set_permissions(deployment.folder.join(file), Permissions::from_mode(mode)).unwrap();
         assert_ends(&deployment.check(), 1, want);
     }

@@ -47,6 +47,7 @@ async fn a_known_catalog_is_not_sent_again() {
 
     let again = host.check_in(json!({"uptime": 7}), digest).await;
     assert_eq!(again.json(), json!({"unchanged": true, "release": first.json()["release"]}));
+    assert_eq!(again.header("cache-control"), "no-store");
     let other = deployment.node(&service, "web-02").check_in(json!({}), digest).await;
     assert_eq!(other.output("node"), "urn:rivet:node:web-02");
 }
@@ -99,6 +100,7 @@ output "x" { value = local.passwords[facts.guess] }
     let reply = deployment.node(&service, "web-01").compile_with(json!({"guess": "hunter"})).await;
     let message = reply.refused(422, "compile_error");
     assert!(message.contains(" at main.hcl:2:"), "{message}");
+    assert_eq!(reply.header("cache-control"), "no-store");
     for hidden in ["hunter", "swordfish", "passwords"] {
         assert!(!reply.text.contains(hidden), "{message}");
     }

@@ -14,3 +14,4 @@ mod reads;
 mod sensitive;
 mod site_tests;
 mod support;
+mod trusted;

@@ -129,6 +129,26 @@ fn only_a_claim_that_the_site_uses_can_change_the_catalog() {
 }
 
 #[test]
+fn an_offline_run_sees_neither_a_new_claim_nor_a_revocation() {
+    let (files, ca) = (TestFolder::new(), TestCa::new("Node CA"));
+    let (cas, crls) = (files.write("ca.pem", ca.pem()), files.write("crls.pem", ca.crl(&[])));
+    let block = mtls_block(&format!("ca_file = {cas:?}\ncrl_file = {crls:?}"));
+    let principal = "mtls:uri:urn:rivet:node:web-01";
+    let (fleet, host) = deploy(&block, principal, "trusted.claims.extensions.role");
+    let [web, db] = ["web", "db"].map(|role| ca.node("web-01").extension(ROLE, role).issue());
+    fleet.enroll_with(&host, &web);
+    host.run().ran().changes(1);
+
+    fleet.enroll_with(&host, &db);
+    files.write("crls.pem", ca.crl(&[&web, &db]));
+    fleet.reload();
+    host.run().ran().fails_with("401");
+    std::fs::remove_file(host.join("root/identity.json")).unwrap();
+    host.run().arg("--offline").ran().changes(1);
+    assert_eq!(host.read_json("root/identity.json"), "web");
+}
+
+#[test]
 fn an_identity_of_nearly_64_kib_converges_and_a_larger_one_is_refused() {
     let (files, issuer) = (TestFolder::new(), TestIssuer::new());
     let (fleet, host) = deploy(&issuer.oidc_block(&files), OIDC_PRINCIPAL, "trusted.node");

@@ -72,6 +72,10 @@ fn the_service_outlasts_a_plugins_faults_and_leaks_no_process() {
     assert!(fleet.log().contains("cannot bear x"));
     assert_gone(&fleet.log());
 
+    act("user");
+    let (uid, gid) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    assert_eq!(output(&host), format!("{uid}:{gid}"), "it runs as the service's user");
+
     act("serial");
     let answer = output(&host);
     let stat = format!("/proc/{}/stat", answer.as_str().unwrap().strip_suffix(":1").unwrap());

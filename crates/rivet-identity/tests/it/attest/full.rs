@@ -1,10 +1,11 @@
 //! AWS's real documents, and certificates and signatures from the real `ssh-keygen`.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rivet_protocol::{Proof, SSH_NAMESPACE, Token};
 use rivet_testkit::{Applicant, TestFolder, manifest, run_tool};
 use serde_json::json;
 
-use super::{Service, V, outcome};
+use super::{Service, V, labels, outcome};
 use crate::full::{sample, samples};
 
 #[tokio::test]
@@ -71,7 +72,15 @@ async fn only_a_sound_host_certificate_with_its_key_is_admitted() {
             folder.read(format!("m{number}.sig")).into()
         });
         let proof = Proof::SshCertPop { certificate: folder.read("host-cert.pub"), answer };
-        let result = service.attest(&host.attest(proof)).await;
+        let request = host.attest(proof);
+        let result = service.attest(&request).await;
+        if let Ok(issued) = &result {
+            let line = folder.read("host-cert.pub");
+            let bytes = BASE64_STANDARD.decode(line.split(' ').nth(1).unwrap()).unwrap();
+            let hash = hex::encode(openssl::sha::sha256(&bytes));
+            assert_eq!(labels(issued)["sshcertpop:hash"], hash);
+            assert_eq!(outcome(service.attest(&request).await), "replayed");
+        }
         let found = result.map_or_else(|rejection| rejection.to_string(), |it| it.response.node);
         assert!(found.contains(want), "{options}: {found}");
     }

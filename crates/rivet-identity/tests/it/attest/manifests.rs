@@ -58,6 +58,26 @@ async fn manifests_load_however_they_were_saved() {
     }
 }
 
+#[tokio::test]
+async fn verifiers_of_different_types_serve_side_by_side_and_take_only_their_own_proof() {
+    let (region, issuer) = (AwsRegion::new(2048), TestIssuer::new());
+    let text = WRITTEN.to_owned() + &manifest("Verifier", "jwt", &jwt_spec(&issuer));
+    let service = Service::load(&text, Some(&region.pem())).unwrap();
+    let document = Token::new(region.sign(&AwsRegion::document("011111111111", "i-1")));
+    let (aws, jwt) =
+        (Proof::AwsIid { document }, Proof::Jwt { token: Token::new(issuer.token().sign()) });
+    for (verifier, proof, want) in [
+        ("aws", &jwt, "wrong_proof_type"),
+        ("jwt", &aws, "wrong_proof_type"),
+        (V, &aws, "wrong_proof_type"),
+        ("aws", &aws, "admitted"),
+        ("jwt", &jwt, "admitted"),
+    ] {
+        let request = Applicant::new(verifier).attest(proof.clone());
+        assert_eq!(outcome(service.attest(&request).await), want, "{verifier}");
+    }
+}
+
 #[test]
 fn a_mistake_is_placed_without_showing_the_token() {
     let error = Service::load(&WRITTEN.replace("expireAt", "expiresAt"), None).err().unwrap();

@@ -72,6 +72,20 @@ async fn a_document_of_another_account_or_signer_is_refused() {
     );
 }
 
+#[tokio::test]
+async fn each_group_admits_by_itself_and_absent_fields_yield_no_label() {
+    let region = AwsRegion::new(2048);
+    let mut document = AwsRegion::document("222222222222", "i-1");
+    document["region"] = "eu-west-1".into();
+    (document["kernelId"], document["ramdiskId"]) = (Value::Null, Value::Null);
+    let proof = Proof::AwsIid { document: Token::new(region.sign(&document)) };
+    let issued = aws(&[&region]).show(proof).await.unwrap();
+    assert_eq!(issued.response.node, "attested:v:222222222222/eu-west-1/i-1");
+    for label in ["awsiid:kernel:id", "awsiid:ramdisk:id"] {
+        assert_eq!(labels(&issued).get(label), None);
+    }
+}
+
 fn gcp(google: &TestIssuer, template: Option<&str>) -> Service {
     Service::with(json!({
         "GCPIIT": google.provider_spec("rivet"),
@@ -175,6 +189,24 @@ async fn a_managed_identity_yields_its_labels_in_its_own_tenant_only() {
     for (token, want) in cases {
         assert_eq!(outcome(service.show(managed(token, "any")).await), want);
     }
+}
+
+#[tokio::test]
+async fn a_version_2_token_names_its_client_and_a_vm_id_overrides_no_label() {
+    let entra = TestIssuer::new();
+    let service = Service::with(json!({
+        "AzureIMDS": entra.provider_spec(AzureVm::AUDIENCE),
+        "requiredMetadata": [{"azureimds:tenant:id": AzureVm::TENANT}],
+        "workloadIDTemplate":
+            r#"{{ index . "azureimds:instance:name" }}/{{ index . "azureimds:instance:vm_id" }}"#,
+    }));
+    let issuer = format!("https://login.microsoftonline.com/{}/v2.0", AzureVm::TENANT);
+    let token = AzureVm::default().token(&entra).claim("iss", issuer);
+    let token = token.without("appid").claim("azp", "the-client");
+    let issued = service.show(managed(token, "db-01")).await.unwrap();
+    assert_eq!(issued.response.node, "attested:v:web-01/db-01");
+    assert_eq!(labels(&issued)["azureimds:identity:client_id"], "the-client");
+    assert_eq!(labels(&issued)["azureimds:instance:name"], "web-01");
 }
 
 #[tokio::test]
@@ -309,6 +341,45 @@ async fn any_issuers_token_yields_its_mapped_claims() {
     for (token, want) in cases {
         assert_eq!(outcome(service.show(Proof::Jwt { token: signed(token) }).await), want);
     }
+}
+
+#[tokio::test]
+async fn a_tokens_id_is_a_label_that_can_name_a_node() {
+    let (issuer, github) = (TestIssuer::new(), TestIssuer::named(GithubJob::ISSUER));
+    let with_id = |token: TokenBuilder| signed(token.claim("jti", "the-id"));
+    let cases = [
+        ("jwt:id", jwt_spec(&issuer), Proof::Jwt { token: with_id(issuer.token()) }),
+        (
+            "k8ssat:token:id",
+            json!({"K8sSAT": {"clusterID": "prod", "jwksSource": {"inline": issuer.jwks()}}}),
+            Proof::K8sSat { token: with_id(issuer.pod_token("a", "n1")) },
+        ),
+        (
+            "githubactions:token:id",
+            json!({
+                "GitHubActions": github.provider_spec("rivet"),
+                "requiredMetadata": [{"githubactions:repository:owner": "example"}],
+            }),
+            Proof::GithubActions { token: with_id(GithubJob::token(&github)) },
+        ),
+    ];
+    for (label, mut spec, proof) in cases {
+        spec["workloadIDTemplate"] = format!("{{{{ index . {label:?} }}}}").into();
+        let issued = Service::with(spec).show(proof).await.unwrap();
+        assert_eq!(issued.response.node, "attested:v:the-id", "{label}");
+    }
+}
+
+#[tokio::test]
+async fn a_job_outside_any_environment_has_no_such_label() {
+    let github = TestIssuer::named(GithubJob::ISSUER);
+    let scope = json!([{"githubactions:repository:full_name": "example/site"}]);
+    let service = Service::with(
+        json!({"GitHubActions": github.provider_spec("rivet"), "requiredMetadata": scope}),
+    );
+    let token = signed(GithubJob::token(&github).without("environment"));
+    let issued = service.show(Proof::GithubActions { token }).await.unwrap();
+    assert_eq!(labels(&issued).get("githubactions:environment"), None);
 }
 
 #[tokio::test]

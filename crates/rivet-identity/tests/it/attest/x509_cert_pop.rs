@@ -11,16 +11,25 @@ use super::{Service, V, labels, outcome};
 
 const PP_ROLE: &str = "1.3.6.1.4.1.34380.1.1.13";
 
+fn prove(
+    service: &Service,
+    host: &Applicant,
+    certificate: &TestCertificate,
+    key: &TestCertificate,
+) -> Proof {
+    let key = KeyPair::from_pem(key.key_pem()).unwrap();
+    let answer = host.answer("x509_cert_pop", &service.challenge(host), |it| key.sign(it).unwrap());
+    let chain = certificate.chain().iter().map(|der| Base64(der.to_vec())).collect();
+    Proof::X509CertPop { chain, answer }
+}
+
 async fn show(
     service: &Service,
     certificate: &TestCertificate,
     key: &TestCertificate,
 ) -> Result<Issued, Rejection> {
-    let (host, key) = (Applicant::new(V), KeyPair::from_pem(key.key_pem()).unwrap());
-    let answer =
-        host.answer("x509_cert_pop", &service.challenge(&host), |it| key.sign(it).unwrap());
-    let chain = certificate.chain().iter().map(|der| Base64(der.to_vec())).collect();
-    service.attest(&host.attest(Proof::X509CertPop { chain, answer })).await
+    let host = Applicant::new(V);
+    service.attest(&host.attest(prove(service, &host, certificate, key))).await
 }
 
 #[tokio::test]
@@ -49,6 +58,34 @@ async fn a_certificate_yields_its_labels_and_trusted_extensions() {
         "x509certpop:email": ["web@example.com"], "x509certpop:uri": [], "x509certpop:ip": ["10.0.0.5"],
     });
     assert_eq!(found, expected);
+}
+
+#[tokio::test]
+async fn repeated_names_are_all_labels_and_any_one_can_scope() {
+    let ca = TestCa::new("CA");
+    let scope = json!([{"x509certpop:subject:organization": "Two"}]);
+    let service =
+        Service::with(json!({"X509CertPOP": {"caBundle": ca.pem()}, "requiredMetadata": scope}));
+    let builder = || ca.client("web").organization("One").uri("spiffe://a/1").uri("spiffe://a/2");
+    let second = DnType::CustomDnType(vec![2, 5, 4, 10]);
+    let both = builder().with(|params| params.distinguished_name.push(second, "Two")).issue();
+    let issued = show(&service, &both, &both).await.unwrap();
+    assert_eq!(labels(&issued)["x509certpop:subject:organization"], json!(["One", "Two"]));
+    assert_eq!(labels(&issued)["x509certpop:uri"], json!(["spiffe://a/1", "spiffe://a/2"]));
+    let one = builder().issue();
+    assert_eq!(outcome(show(&service, &one, &one).await), "required_metadata_not_met");
+}
+
+#[tokio::test]
+async fn an_answer_is_good_once_and_for_one_node_key() {
+    let ca = TestCa::new("CA");
+    let service = Service::with(json!({"X509CertPOP": {"caBundle": ca.pem()}}));
+    let (host, certificate) = (Applicant::new(V), ca.client("web").issue());
+    let proof = prove(&service, &host, &certificate, &certificate);
+    assert_eq!(outcome(service.show(proof.clone()).await), "foreign_challenge");
+    let request = host.attest(proof);
+    assert_eq!(outcome(service.attest(&request).await), "admitted");
+    assert_eq!(outcome(service.attest(&request).await), "replayed");
 }
 
 #[tokio::test]
