@@ -2,14 +2,21 @@
 
 use std::{
     hash::Hash,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError, atomic::AtomicU32},
 };
 
 use foldhash::HashMap;
 use rivet_catalog::{Asset, FolderEntry, SourceTree, TreeError, is_source_only};
 use rivet_diagnostic::{Diagnostic, Diagnostics, Source};
 
-use crate::{budget::Cost, formats, ir::Template, lower, required::Required, value::Value};
+use crate::{
+    budget::Cost,
+    formats,
+    ir::Template,
+    lower,
+    required::Required,
+    value::{Origin, Value},
+};
 
 pub(crate) struct Site {
     pub(crate) tree: Arc<dyn SourceTree>,
@@ -20,6 +27,8 @@ pub(crate) struct Site {
     pub(crate) decoded: Memo<(usize, &'static str)>,
     pub(crate) hierarchies: Memo<Layers, (Value, Cost)>,
     assets: Memo<String>,
+    /// The last [`Origin`] that a data file took.
+    origins: AtomicU32,
 }
 
 /// One call of `hierarchy`: the files that exist, lowest first, and the keys whose lists add up.
@@ -52,6 +61,7 @@ impl Site {
             decoded: Memo::default(),
             hierarchies: Memo::default(),
             assets: Memo::default(),
+            origins: AtomicU32::new(0),
         }
     }
 
@@ -95,10 +105,19 @@ impl Site {
     }
 
     pub(crate) fn data(&self, file: usize) -> Result<Value, Diagnostic> {
-        self.files[file]
-            .data
-            .get_or_init(|| formats::decode_data_file(&self.source(self.path(file))?))
-            .clone()
+        let decode = || {
+            let mut data = formats::decode_data_file(&self.source(self.path(file))?)?;
+            data.number_from(&self.origins);
+            Ok(data)
+        };
+        self.files[file].data.get_or_init(decode).clone()
+    }
+
+    /// The data file that has the value with `origin`, and the way to that value.
+    pub(crate) fn place_of(&self, origin: Origin) -> Option<(&str, String)> {
+        self.files.iter().enumerate().find_map(|(position, file)| {
+            Some((self.path(position), file.data.get()?.as_ref().ok()?.way_to(origin)?))
+        })
     }
 
     /// Lowering never renders a template, so this cannot be entered again for the same file.

@@ -7,7 +7,7 @@ use rivet_diagnostic::closest;
 use crate::{
     budget::{Budget, Limit},
     functions::{self, Fault},
-    value::{Kind, Map, Marks, Value},
+    value::{Kind, Map, Marks, Origin, Value},
 };
 
 #[derive(Default)]
@@ -38,6 +38,8 @@ pub(crate) enum Mismatch {
         path: String,
         problem: String,
         help: Option<String>,
+        /// Of the value that is wrong, or else of the nearest around it that has one.
+        origin: Origin,
     },
     Limit(Limit),
 }
@@ -50,11 +52,27 @@ impl From<Limit> for Mismatch {
 
 impl From<String> for Mismatch {
     fn from(problem: String) -> Self {
-        Self::Wrong { path: String::new(), problem, help: None }
+        Self::Wrong { path: String::new(), problem, help: None, origin: Origin::NONE }
     }
 }
 
 impl Mismatch {
+    pub(crate) fn origin(&self) -> Origin {
+        match self {
+            Self::Wrong { origin, .. } => *origin,
+            Self::Limit(_) => Origin::NONE,
+        }
+    }
+
+    fn within(mut self, value: &Value, hidden: bool) -> Self {
+        if let Self::Wrong { origin: origin @ Origin::NONE, .. } = &mut self
+            && !hidden
+        {
+            *origin = value.origin();
+        }
+        self
+    }
+
     fn under(mut self, step: impl FnOnce() -> String) -> Self {
         if let Self::Wrong { path, .. } = &mut self {
             path.insert_str(0, &step());
@@ -76,6 +94,15 @@ impl Type {
         budget: &mut Budget,
     ) -> Result<Value, Mismatch> {
         let hidden = hidden || value.marks.has(Marks::SENSITIVE);
+        self.convert_kind(value, hidden, budget).map_err(|it| it.within(value, hidden))
+    }
+
+    fn convert_kind(
+        &self,
+        value: &Value,
+        hidden: bool,
+        budget: &mut Budget,
+    ) -> Result<Value, Mismatch> {
         let converted: Value = match (self, &value.kind) {
             (Self::Any, _) | (_, Kind::Null) | (Self::String, Kind::String(_)) => {
                 return Ok(value.clone());
@@ -115,7 +142,7 @@ impl Type {
             }
             (Self::Object(fields), _) => convert_object(value.to_map()?, fields, hidden, budget)?,
         };
-        Ok(converted.marked(value.marks))
+        Ok(converted.marked(value.marks).standing_for(value))
     }
 }
 
@@ -153,8 +180,8 @@ fn convert_object(
     budget: &mut Budget,
 ) -> Result<Value, Mismatch> {
     budget.elements((fields.len() + map.len()) as u64)?;
-    if let Some(key) =
-        map.keys().find(|key| fields.binary_search_by(|field| field.name.cmp(key)).is_err())
+    if let Some((key, member)) =
+        map.iter().find(|(key, _)| fields.binary_search_by(|field| field.name.cmp(key)).is_err())
     {
         let names = || fields.iter().map(|field| &*field.name);
         // Each instance of a module may make this mistake, and search for its near miss.
@@ -176,6 +203,7 @@ fn convert_object(
             path: String::new(),
             problem,
             help: near.or_else(|| Some(listed())),
+            origin: if hidden { Origin::NONE } else { member.origin() },
         });
     }
     let members = fields.iter().map(|field| {

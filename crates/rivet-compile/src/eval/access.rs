@@ -37,14 +37,15 @@ impl Evaluator<'_> {
     ) -> Outcome {
         self.budget.steps(steps.len() as u64)?;
         for step in steps {
-            value = match step {
-                Step::Attribute(name, span) => self.attribute(&value, name, Marks::NONE, span)?,
+            let member = match step {
+                Step::Attribute(name, span) => self.attribute(&value, name, Marks::NONE, span),
                 Step::Index(index) => {
                     let key = self.eval(index, frame)?;
-                    self.index(&value, &key, &index.span)?
+                    self.index(&value, &key, &index.span)
                 }
-                Step::Splat(inner) => self.splat(&value, inner, frame)?,
+                Step::Splat(inner) => Ok(self.splat(&value, inner, frame)?),
             };
+            value = member.map_err(|error| self.blame(error, value.origin()))?;
         }
         Ok(value)
     }

@@ -108,7 +108,7 @@ pub(crate) fn exceeded(limit: Limit) -> Diagnostic {
 pub(crate) fn mismatched(subject: &str, mismatch: Mismatch) -> Diagnostic {
     match mismatch {
         Mismatch::Limit(limit) => exceeded(limit),
-        Mismatch::Wrong { path, problem, help } => help.into_iter().fold(
+        Mismatch::Wrong { path, problem, help, .. } => help.into_iter().fold(
             Diagnostic::error("type-mismatch", format!("`{subject}{path}` {problem}")),
             Diagnostic::help,
         ),

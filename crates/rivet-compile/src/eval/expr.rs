@@ -6,7 +6,7 @@ use rivet_diagnostic::{Diagnostic, Span};
 
 use super::{
     Error, Evaluator, Frame, Outcome,
-    error::{error_steps, shown, wrong_type},
+    error::{error_steps, shown},
 };
 use crate::{
     budget::{Limit, MAX_NESTING},
@@ -121,7 +121,7 @@ impl Evaluator<'_> {
         frame: Frame<'_>,
     ) -> Outcome<()> {
         let key = self.eval(key_expr, frame)?;
-        let text = key.to_shared_text().map_err(wrong_type("a key", &key_expr.span))?;
+        let text = key.to_shared_text().map_err(self.unfit(&key, "a key", &key_expr.span))?;
         self.budget.collection(2)?;
         self.budget.scan(text.len() as u64)?;
         builder.marks |= key.deep_marks();
@@ -145,7 +145,9 @@ impl Evaluator<'_> {
     ) -> Outcome<Marks> {
         let value = self.eval(collection, frame)?;
         let elements = value.elements().ok_or_else(|| {
-            wrong_type("what `for` runs over", &collection.span)(value.mismatch("a list or a map"))
+            self.unfit(&value, "what `for` runs over", &collection.span)(
+                value.mismatch("a list or a map"),
+            )
         })?;
         let start = self.stack.len();
         for (key, element) in elements {
@@ -189,7 +191,7 @@ impl Evaluator<'_> {
     ) -> Outcome<bool> {
         let value = self.eval(condition, frame)?;
         *marks |= value.marks.of_choice();
-        value.to_bool().map_err(wrong_type("a condition", &condition.span))
+        value.to_bool().map_err(self.unfit(&value, "a condition", &condition.span))
     }
 
     fn conditional(&mut self, [condition, yes, no]: &[Expr; 3], frame: Frame<'_>) -> Outcome {

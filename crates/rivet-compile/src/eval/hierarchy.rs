@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use rivet_diagnostic::Diagnostic;
+use rivet_diagnostic::{Diagnostic, Span, harmless};
 
 use super::{
-    Evaluator, Outcome,
+    Error, Evaluator, Outcome,
     call::Arguments,
-    error::shown,
+    error::{shown, wrong_type},
     files::{missing_file, resolve},
 };
 use crate::{
     budget::Budget,
     functions::merge::deep_merge,
     site::{Layers, Site},
-    value::{Marks, Value},
+    value::{Marks, Origin, Value},
 };
 
 impl Evaluator<'_> {
@@ -45,6 +45,31 @@ impl Evaluator<'_> {
         let merged = merged.marked(marks);
         self.hierarchies.insert(layers, merged.clone());
         Ok(merged)
+    }
+
+    /// Adds to an error about a value which data file gave that value, if one did.
+    #[cold]
+    pub(super) fn blame(&self, error: Error, origin: Origin) -> Error {
+        let Error::Raised(mistake) = error else { return error };
+        let is_wanted = origin != Origin::NONE && mistake.span().is_some_and(|it| self.is_news(it));
+        let Some((file, way)) = is_wanted.then(|| self.site.place_of(origin)).flatten() else {
+            return mistake.into();
+        };
+        let note = match way.strip_prefix('.') {
+            Some(key) => format!("`{key}` is last set in {file}"),
+            None => format!("the last layer of this data is {file}"),
+        };
+        mistake.note(harmless(&note)).into()
+    }
+
+    /// [`wrong_type`] for a `value` that a data file may have given.
+    pub(super) fn unfit(
+        &self,
+        value: &Value,
+        subject: &'static str,
+        span: &Span,
+    ) -> impl FnOnce(String) -> Error {
+        move |problem| self.blame(wrong_type(subject, span)(problem), value.origin())
     }
 
     fn layers(&self, arguments: &Arguments<'_>) -> Outcome<Layers> {
@@ -100,12 +125,12 @@ fn merge_layers(site: &Site, budget: &mut Budget, layers: &Layers) -> Outcome {
     let mut merged = Value::default();
     for file in &layers.files {
         // A broken file must not pass for a missing one, so nothing catches this.
-        let data = site.data(*file).map_err(super::Error::Fatal)?;
+        let data = site.data(*file).map_err(Error::Fatal)?;
         if data.as_map().is_some() {
             merged = deep_merge(budget, &merged, &data, &union)?;
         } else if !data.is_null() {
             let message = format!("`{}` {}", site.path(*file), data.mismatch("a map at its top"));
-            return Err(super::Error::Fatal(Diagnostic::error("type-mismatch", message)));
+            return Err(Error::Fatal(Diagnostic::error("type-mismatch", message)));
         }
     }
     Ok(merged)

@@ -3,10 +3,7 @@
 use hcl_edit::expr::{BinaryOperator as Binary, UnaryOperator as Unary};
 use rivet_diagnostic::Span;
 
-use super::{
-    Evaluator, Frame, Outcome,
-    error::{raise, wrong_type},
-};
+use super::{Evaluator, Frame, Outcome, error::raise};
 use crate::{
     ir::Expr,
     value::{Number, Value},
@@ -17,7 +14,7 @@ impl Evaluator<'_> {
         let value = self.eval(operand, frame)?;
         let result: Value = match operator {
             Unary::Neg => (-self.number(&value, operand)?).into(),
-            Unary::Not => (!truth(&value, operand)?).into(),
+            Unary::Not => (!self.truth(&value, operand)?).into(),
         };
         Ok(result.marked(value.deep_marks()))
     }
@@ -31,13 +28,13 @@ impl Evaluator<'_> {
     ) -> Outcome {
         let left = self.eval(left_expr, frame)?;
         if matches!(operator, Binary::And | Binary::Or)
-            && truth(&left, left_expr)? == (operator == Binary::Or)
+            && self.truth(&left, left_expr)? == (operator == Binary::Or)
         {
             return Ok(Value::from(operator == Binary::Or).marked(left.marks.of_choice()));
         }
         let right = self.eval(right_expr, frame)?;
         let result: Value = match operator {
-            Binary::And | Binary::Or => truth(&right, right_expr)?.into(),
+            Binary::And | Binary::Or => self.truth(&right, right_expr)?.into(),
             Binary::Eq | Binary::NotEq => {
                 self.budget.scan(left.weight().min(right.weight()))?;
                 ((left == right) == (operator == Binary::Eq)).into()
@@ -56,12 +53,12 @@ impl Evaluator<'_> {
 
     fn number(&mut self, value: &Value, operand: &Expr) -> Outcome<Number> {
         self.budget.scan(value.as_str().map_or(0, |text| text.len() as u64))?;
-        value.to_number().map_err(wrong_type("this operand", &operand.span))
+        value.to_number().map_err(self.unfit(value, "this operand", &operand.span))
     }
-}
 
-fn truth(value: &Value, operand: &Expr) -> Outcome<bool> {
-    value.to_bool().map_err(wrong_type("this operand", &operand.span))
+    fn truth(&self, value: &Value, operand: &Expr) -> Outcome<bool> {
+        value.to_bool().map_err(self.unfit(value, "this operand", &operand.span))
+    }
 }
 
 fn arithmetic(operator: Binary, a: Number, b: Number) -> Option<Value> {

@@ -5,7 +5,6 @@ use rivet_diagnostic::{Diagnostic, Span};
 
 use super::{
     Active, Each, Error, Evaluator, Frame, Outcome, Target,
-    error::wrong_type,
     scope::{Presence, left_out},
     unknown_attribute,
 };
@@ -100,7 +99,7 @@ impl<'p> Evaluator<'p> {
         if value.is_null() {
             Ok(None)
         } else {
-            value.to_bool().map(Some).map_err(wrong_type(name, &expr.span))
+            value.to_bool().map(Some).map_err(self.unfit(&value, name, &expr.span))
         }
     }
 
@@ -150,7 +149,9 @@ impl<'p> Evaluator<'p> {
                 for (positions, mark) in from_facts.iter_mut().zip(FACT_MARKS) {
                     *positions |= u32::from(marks.has(mark)) << position;
                 }
-                Ok(set_attribute(attributes, position, value)?)
+                let origin = value.origin();
+                set_attribute(attributes, position, value)
+                    .map_err(|wrong| this.blame(wrong.at(span.clone()).into(), origin))
             });
             this.settle(outcome, frame.scope, span).is_err()
         };

@@ -6,7 +6,7 @@ use rivet_diagnostic::{Diagnostic, Source, Span};
 
 use super::{
     Each, Error, Evaluator, Outcome, Target, cycle,
-    error::{raise, shown, wrong_type},
+    error::{raise, shown},
     mismatched, repeated_key, unknown_output,
 };
 use crate::{
@@ -260,9 +260,10 @@ impl<'p> Evaluator<'p> {
     }
 
     fn conform(&mut self, item: &Item, constraint: &Type, value: &Value, span: &Span) -> Outcome {
-        let converted = constraint
-            .convert(value, &mut self.budget)
-            .map_err(|mismatch| mismatched(&item.path(), mismatch).at(span.clone()))?;
+        let converted = constraint.convert(value, &mut self.budget).map_err(|mismatch| {
+            let origin = mismatch.origin();
+            self.blame(mismatched(&item.path(), mismatch).at(span.clone()).into(), origin)
+        })?;
         self.built(converted)
     }
 
@@ -348,7 +349,9 @@ impl<'p> Evaluator<'p> {
         let read = self.gather(start);
         self.touched.extend(read);
         let elements = collection.elements().ok_or_else(|| {
-            wrong_type("`for_each`", &expr.span)(collection.mismatch("a map or a list of strings"))
+            self.unfit(&collection, "`for_each`", &expr.span)(
+                collection.mismatch("a map or a list of strings"),
+            )
         })?;
         self.budget
             .elements(INSTANCE_ELEMENTS.saturating_mul(elements.len() as u64))
@@ -356,7 +359,7 @@ impl<'p> Evaluator<'p> {
         let (mut references, mut marks) = (Vec::with_capacity(elements.len()), Marks::NONE);
         for (index, value) in elements {
             let key = if collection.as_list().is_some() { value.clone() } else { index };
-            let text = instance_key(&key, &expr.span)?;
+            let text = instance_key(&key, &expr.span).map_err(|it| self.blame(it, key.origin()))?;
             self.budget.bytes(text.len() as u64)?;
             marks |= key.deep_marks();
             references.push((text, add(self, Some(Each { key, value }), read)?.into()));

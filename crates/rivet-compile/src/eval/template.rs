@@ -37,8 +37,8 @@ struct Rendered {
 
 impl Rendered {
     #[inline(always)]
-    fn push(&mut self, value: &Value, span: &Span) -> Outcome<()> {
-        let Kind::String(text) = &value.kind else { return self.convert(value, span) };
+    fn push(&mut self, value: &Value, span: &Span, evaluator: &Evaluator<'_>) -> Outcome<()> {
+        let Kind::String(text) = &value.kind else { return self.convert(value, span, evaluator) };
         self.push_str(text);
         if value.marks != Marks::NONE {
             self.marks |= value.marks.of_text(text);
@@ -56,12 +56,14 @@ impl Rendered {
     }
 
     #[inline(never)]
-    fn convert(&mut self, value: &Value, span: &Span) -> Outcome<()> {
+    fn convert(&mut self, value: &Value, span: &Span, evaluator: &Evaluator<'_>) -> Outcome<()> {
         match &value.kind {
             Kind::Number(number) => number.write(&mut self.text),
-            _ => self
-                .text
-                .push_str(&value.to_text().map_err(wrong_type("a value in a template", span))?),
+            _ => self.text.push_str(&value.to_text().map_err(evaluator.unfit(
+                value,
+                "a value in a template",
+                span,
+            ))?),
         }
         self.marks |= value.deep_marks();
         Ok(())
@@ -93,8 +95,8 @@ impl Evaluator<'_> {
                 Part::Value(text, expr) => {
                     out.push_str(text);
                     match self.at_hand(expr, frame) {
-                        Some(value) => out.push(value, &expr.span)?,
-                        None => out.push(&self.eval(expr, frame)?, &expr.span)?,
+                        Some(value) => out.push(value, &expr.span, self)?,
+                        None => out.push(&self.eval(expr, frame)?, &expr.span, self)?,
                     }
                 }
                 Part::If(condition, yes, no) => {

@@ -80,7 +80,7 @@ pub(crate) fn deep_merge(
         }
     }
     entries.extend(earlier.cloned());
-    Ok(Value::from(Map::from_sorted(entries)).marked(marks))
+    Ok(Value::from(Map::from_sorted(entries)).marked(marks).standing_for(over))
 }
 
 fn unite(budget: &mut Budget, first: &Value, second: &Value) -> Result<Value, Limit> {

@@ -44,6 +44,11 @@ impl<T> Collection<T> {
     pub(crate) fn summary(&self) -> Summary {
         self.0.0
     }
+
+    /// The contents, for a change that leaves the summary true; or nothing, if they are shared.
+    pub(super) fn unshared(&mut self) -> &mut [T] {
+        Arc::get_mut(&mut self.0).map_or(&mut [], |(_, items)| items)
+    }
 }
 
 impl Map {

@@ -6,6 +6,7 @@ mod convert;
 mod json;
 mod marks;
 mod number;
+mod origin;
 
 use std::{
     fmt,
@@ -16,6 +17,7 @@ use std::{
 pub(crate) use collection::{List, Map, position_of};
 pub(crate) use marks::Marks;
 pub(crate) use number::Number;
+pub(crate) use origin::Origin;
 use rivet_catalog::Asset;
 
 use crate::budget::Budget;
@@ -29,6 +31,7 @@ pub struct Value {
     pub(crate) kind: Kind,
     /// The value's own marks. Those of a list or map hold for all that is in it too.
     pub(crate) marks: Marks,
+    origin: Origin,
 }
 
 /// A value without its marks. Equality and hashing ignore marks at every depth.
@@ -59,7 +62,7 @@ impl Value {
     pub const NULL: Self = Self::new(Kind::Null);
 
     pub(crate) const fn new(kind: Kind) -> Self {
-        Self { kind, marks: Marks::NONE }
+        Self { kind, marks: Marks::NONE, origin: Origin::NONE }
     }
 
     /// The same value with `marks` added.
@@ -190,7 +193,7 @@ impl Value {
             )),
             same => same.clone(),
         };
-        Self { kind, marks: self.marks.without(marks) }
+        Self { kind, marks: self.marks.without(marks), origin: self.origin }
     }
 
     /// The same value with nothing in it sensitive, for an operator who asked to see it.

@@ -10,6 +10,7 @@ mod layout;
 mod limits;
 mod merging;
 mod modules;
+mod origins;
 mod reads;
 mod sensitive;
 mod site_tests;
