@@ -48,12 +48,7 @@ impl<'a> Retry<'a> {
                 }
                 Recovery::Down | Recovery::None => return Err(error),
             };
-            let Some(slack) = self.left().checked_sub(least.saturating_add(SHORTEST_ATTEMPT))
-            else {
-                return Err(error);
-            };
-            // Hosts that were turned away together must not come back together.
-            let delay = least + least.min(slack).mul_f64(fastrand::f64());
+            let Some(delay) = delay(least, self.left()) else { return Err(error) };
             self.observer.notice(Notice::Retrying { error: &error, delay });
             tokio::time::sleep(delay).await;
             backoff *= 2;
@@ -62,5 +57,29 @@ impl<'a> Retry<'a> {
 
     fn left(self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
+    }
+}
+
+/// A wait of `least` to twice that, if an attempt can follow it in the time that is `left`.
+fn delay(least: Duration, left: Duration) -> Option<Duration> {
+    let slack = left.checked_sub(least.saturating_add(SHORTEST_ATTEMPT))?;
+    // Hosts that were turned away together must not come back together.
+    Some(least + least.min(slack).mul_f64(fastrand::f64()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hosts_that_are_told_the_same_wait_spread_over_as_long_again() {
+        fastrand::seed(1);
+        let (second, mut tenths) = (Duration::from_secs(1), [0; 10]);
+        for _ in 0..1000 {
+            tenths[(delay(second, PATIENCE).unwrap() - second).as_millis() as usize / 100] += 1;
+        }
+        assert!(tenths.iter().all(|hosts| (50..150).contains(hosts)), "{tenths:?}");
+        assert_eq!(delay(second, second + SHORTEST_ATTEMPT), Some(second));
+        assert_eq!(delay(Duration::MAX, PATIENCE), None);
     }
 }

@@ -12,6 +12,7 @@ use serde_json::json;
 use crate::harness::{FakeService, Host, Run, catalog_answer, refusal, wait_until};
 
 const COMPILE: &str = "/v1/compile";
+const REPORTS: &str = "/v1/reports";
 const PAYLOAD: &str = "the payload";
 
 /// A host whose first resource needs no asset, and the sound answer to it.
@@ -95,19 +96,40 @@ fn a_busy_service_is_left_alone_for_as_long_as_it_asks() {
     let seen = Arc::clone(&times);
     let _service = FakeService::start(&host, move |request, earlier| {
         seen.lock().unwrap().push(Instant::now());
-        match (request.uri().path(), earlier) {
-            (COMPILE, 0) => busy(1),
+        let mut response = match (request.uri().path(), earlier) {
+            (_, 0) => busy(1),
             (COMPILE, _) => respond(200, sound.clone()),
+            (REPORTS, _) => respond(200, r#"{"stored": true}"#),
             _ => respond(200, PAYLOAD),
-        }
+        };
+        response.headers_mut().insert("rivet-reports", "accepted".parse().unwrap());
+        response
     });
-    host.run().ran().changes(2).says("trying again");
+    host.run().ran().changes(2).says("trying again").never_shows("kept for later");
     let times = times.lock().unwrap();
-    assert!(times[1] - times[0] >= Duration::from_secs(1));
+    assert_eq!(times.len(), 6, "the catalog, the asset and the report, each twice");
+    assert!(times.chunks(2).all(|pair| pair[1] - pair[0] >= Duration::from_secs(1)));
 
     let service = FakeService::start(&host, |_, _| busy(120));
     host.run().ran().fails_with("503");
     assert_eq!(service.requests(COMPILE), 1);
+}
+
+#[test]
+fn an_applicant_waits_for_a_busy_service_too() {
+    let host = Host::with_site("");
+    let times = Arc::new(Mutex::new(Vec::new()));
+    let seen = Arc::clone(&times);
+    let service = FakeService::start(&host, move |_, earlier| {
+        seen.lock().unwrap().push(Instant::now());
+        if earlier == 0 { busy(1) } else { refusal(403, "node_refused") }
+    });
+    let config = host.read("agent.hcl").replace("authentication {", "attestation {");
+    host.write("agent.hcl", config.replace("\"oidc\"", "\"join_token\"\nverifier = \"v\""));
+    host.run().ran().fails_with("answered 403").says("trying again");
+    assert_eq!(service.requests("/v1/attest/challenge"), 2);
+    let times = times.lock().unwrap();
+    assert!(times[1] - times[0] >= Duration::from_secs(1));
 }
 
 #[test]
