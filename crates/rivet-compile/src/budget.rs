@@ -1,8 +1,11 @@
 //! The bounds on what one compile may spend.
 
-use std::fmt;
+use std::{
+    fmt,
+    time::{Duration, Instant},
+};
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 /// How much one compile may spend. The defaults are over ten times what a catalog of 10,000 resources needs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -13,11 +16,13 @@ pub struct Limits {
     pub memory: u64,
     /// How long a chain of references, modules and templates may be.
     pub depth: u32,
+    /// The seconds after which no further request is made of a plugin. Only the time spent waiting for them counts.
+    pub plugin_secs: u32,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { steps: 20_000_000, memory: 256 << 20, depth: 1000 }
+        Self { steps: 20_000_000, memory: 256 << 20, depth: 1000, plugin_secs: 30 }
     }
 }
 
@@ -30,6 +35,7 @@ pub(crate) enum Limit {
     Steps(u64),
     Memory(u64),
     Depth(u32),
+    PluginSecs(u32),
     Nesting,
 }
 
@@ -43,6 +49,9 @@ impl fmt::Display for Limit {
             Self::Depth(depth) => {
                 write!(f, "references, modules and templates exceed the depth limit of {depth}")
             }
+            Self::PluginSecs(secs) => {
+                write!(f, "the compile exceeds its limit of {secs} s of waiting for plugins")
+            }
             Self::Nesting => write!(f, "a value exceeds the nesting limit of {MAX_NESTING} levels"),
         }
     }
@@ -54,8 +63,9 @@ pub(crate) struct Budget {
     limits: Limits,
     steps: u64,
     memory: u64,
-    /// The regular expressions whose compiling was last paid for.
-    pub(crate) patterns: HashSet<std::sync::Arc<str>>,
+    waited: Duration,
+    /// The regular expressions whose compiling was last paid for, and the room that each takes.
+    pub(crate) patterns: HashMap<std::sync::Arc<str>, usize>,
 }
 
 /// What a piece of work took. Whoever finds its result in a cache pays it too, so that no cache decides an outcome.
@@ -68,9 +78,14 @@ pub(crate) struct Cost {
 impl Budget {
     /// What one element of a list or map counts as.
     pub(crate) const ELEMENT_BYTES: u64 = 32;
+    /// What a string takes besides its bytes: its reference counts, and the allocator's rounding.
+    pub(crate) const TEXT_HEADER_BYTES: u64 = 32;
+    /// What a list or map takes besides its elements: its summary, and the room that a growing one starts with.
+    pub(crate) const COLLECTION_HEADER_BYTES: u64 = 128;
 
     pub(crate) fn new(limits: Limits) -> Self {
-        Self { limits, steps: limits.steps, memory: limits.memory, patterns: HashSet::default() }
+        let Limits { steps, memory, .. } = limits;
+        Self { limits, steps, memory, waited: Duration::ZERO, patterns: HashMap::default() }
     }
 
     pub(crate) fn limits(&self) -> Limits {
@@ -103,6 +118,23 @@ impl Budget {
         Ok(())
     }
 
+    /// Requires room for `count` bytes that are freed again at once, such as the buffer that a string is copied from.
+    #[inline]
+    pub(crate) fn scratch(&self, count: u64) -> Result<(), Limit> {
+        if count <= self.memory { Ok(()) } else { Err(Limit::Memory(self.limits.memory)) }
+    }
+
+    /// Waits for a plugin's `answer`, unless the time for plugins is spent. Steps cannot bound it, and a single answer
+    /// has a limit of its own.
+    pub(crate) fn wait<T>(&mut self, answer: impl FnOnce() -> T) -> Result<T, Limit> {
+        if self.waited.as_secs() >= self.limits.plugin_secs.into() {
+            return Err(Limit::PluginSecs(self.limits.plugin_secs));
+        }
+        let (asked, answer) = (Instant::now(), answer());
+        self.waited += asked.elapsed();
+        Ok(answer)
+    }
+
     /// Charges for building `count` elements of a list or map.
     #[inline]
     pub(crate) fn elements(&mut self, count: u64) -> Result<(), Limit> {
@@ -113,7 +145,7 @@ impl Budget {
     /// Charges for building a list or map of `count` elements, with its header.
     #[inline]
     pub(crate) fn collection(&mut self, count: u64) -> Result<(), Limit> {
-        self.bytes(3 * Self::ELEMENT_BYTES)?;
+        self.bytes(Self::COLLECTION_HEADER_BYTES)?;
         self.elements(count)
     }
 

@@ -12,7 +12,7 @@ use rivet_identity::{Authenticator, Expiry};
 use rivet_plugin::Approved;
 use rivet_registry::Registry;
 
-use crate::api::{Gate, Intake, Turns};
+use crate::api::{Intake, Shares, Throttle};
 use crate::check_ins::CheckIns;
 use crate::compile::Compiler;
 use crate::config::{Config, Limits};
@@ -27,7 +27,10 @@ pub(crate) struct Service {
     state: ArcSwap<State>,
     pub(crate) tickets: Tickets,
     pub(crate) check_ins: CheckIns,
-    pub(crate) report_turns: Turns,
+    /// Those in progress, by node.
+    pub(crate) requests: Shares,
+    /// Those that wait for the registry, by node.
+    pub(crate) reports: Shares,
     pub(crate) metrics: Metrics,
 }
 
@@ -37,7 +40,8 @@ impl Service {
             state: ArcSwap::from_pointee(state),
             tickets: Tickets::new(),
             check_ins: CheckIns::default(),
-            report_turns: Turns::default(),
+            requests: Shares::default(),
+            reports: Shares::default(),
             metrics: Metrics::new(),
         }
     }
@@ -65,7 +69,7 @@ pub(crate) struct State {
     pub(crate) secrets_dir: Option<PathBuf>,
     pub(crate) delivery: Delivery,
     pub(crate) intake: Intake,
-    pub(crate) gate: Gate,
+    pub(crate) throttle: Throttle,
     pub(crate) compiler: Compiler,
     pub(crate) limits: Limits,
 }
@@ -125,7 +129,7 @@ impl State {
             secrets_dir: config.secrets_dir()?,
             delivery,
             intake: Intake::new(&config.limits),
-            gate: Gate::new(&config.limits),
+            throttle: Throttle::new(config.limits.attestations_per_sec),
             compiler,
             limits: config.limits,
         })

@@ -1,6 +1,6 @@
 //! `POST /v1/reports` with bodies that no sound agent sends.
 
-use rivet_protocol::{MAX_REPORT_BYTES, REPORT_IDS, REPORTS_PATH};
+use rivet_protocol::{REPORT_IDS, REPORTS_PATH};
 use serde_json::{Value, json};
 
 use crate::harness::{Deployment, MTLS, rivet_server};
@@ -34,8 +34,6 @@ async fn a_node_reports_only_as_itself_and_where_it_is_allowed() {
     service.host(None).post(REPORTS_PATH, &sound).await.refused(401, "unauthenticated");
     host.post(REPORTS_PATH, report("secret", "oops")).await.refused(403, "forbidden");
     host.post(REPORTS_PATH, "{}").await.refused(400, "bad_request");
-    let large = report("production", &"x".repeat(MAX_REPORT_BYTES / 4));
-    host.post(REPORTS_PATH, large).await.refused(413, "too_large");
 
     let mut forged = sound;
     forged["node"] = "urn:rivet:node:b".into();

@@ -8,6 +8,7 @@ use super::{
     error::{raise, wrong_type},
 };
 use crate::{
+    budget::Budget,
     functions::{Fault, Flow, Function},
     ir::{Call, Callee, Expr, Op},
     value::{Marks, Value},
@@ -114,6 +115,11 @@ impl Evaluator<'_> {
         }
         let result = (function.call)(&mut self.budget, arguments.values)
             .map_err(|fault| arguments.fault(fault))?;
+        // A function charges for what its result holds, and for the headers of what is nested in it.
+        self.budget.bytes(match result.nesting() {
+            0 => result.as_str().map_or(0, |_| Budget::TEXT_HEADER_BYTES),
+            _ => Budget::COLLECTION_HEADER_BYTES,
+        })?;
         self.built(result.marked(if function.flow == Flow::Decodes {
             marks.of_decoded()
         } else {
@@ -137,7 +143,7 @@ impl Evaluator<'_> {
         }
         let text = self.site.text(file).map_err(|error| Error::from(error).at(&path_expr.span))?;
         // Later compiles get this for nothing, so this one does not pay for it either, unless it fails.
-        let mut budget = crate::budget::Budget::new(self.budget.limits());
+        let mut budget = Budget::new(self.budget.limits());
         let (decoded, cost) = budget.measure(|budget| (decoder.call)(budget, &[text]));
         match decoded {
             Ok(value) => Ok(self

@@ -140,7 +140,8 @@ impl<'p> Evaluator<'p> {
             return Err(Error::Poisoned);
         }
         self.budget.steps(STEPS)?;
-        plugin.ask(request, secret).map_err(|fault| Error::Fatal(told(FAILED, fault, secret)))
+        let answer = self.budget.wait(|| plugin.ask(request, secret))?;
+        answer.map_err(|fault| Error::Fatal(told(FAILED, fault, secret)))
     }
 }
 

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Active, Error, Evaluator, Frame, Outcome, error::wrong_type};
 use crate::{
+    budget::Budget,
     ir::{Expr, Part},
     lower::missing_param,
     value::{Kind, Marks, Value, position_of},
@@ -72,6 +73,9 @@ impl Rendered {
 
 impl Evaluator<'_> {
     pub(super) fn render(&mut self, parts: &[Part], frame: Frame<'_>) -> Outcome {
+        /// A larger buffer is freed, since the budget counts it only while it is copied.
+        const LARGEST_KEPT: usize = 1 << 20;
+        self.budget.bytes(Budget::TEXT_HEADER_BYTES)?;
         let mut out = Rendered {
             text: self.buffers.pop().unwrap_or_default(),
             marks: Marks::NONE,
@@ -80,8 +84,10 @@ impl Evaluator<'_> {
         let outcome = self
             .render_into(&mut out, parts, frame)
             .map(|()| Value::from(out.text.as_str()).marked(out.marks));
-        out.text.clear();
-        self.buffers.push(out.text);
+        if out.text.capacity() <= LARGEST_KEPT {
+            out.text.clear();
+            self.buffers.push(out.text);
+        }
         outcome
     }
 
@@ -113,6 +119,7 @@ impl Evaluator<'_> {
             }
             if out.text.len() - out.charged > CREDIT {
                 self.charge(out)?;
+                self.budget.scratch(out.text.len() as u64)?;
             }
         }
         self.charge(out)

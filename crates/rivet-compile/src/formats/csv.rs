@@ -38,9 +38,9 @@ pub(crate) fn decode(source: &Arc<Source>) -> Result<Value, Diagnostic> {
                 format!("this row has {} fields, and the header has {}", record.len(), names.len()),
             ));
         }
-        rows.push(
-            names.iter().cloned().zip(record.iter().map(Value::from)).collect::<Map>().into(),
-        );
+        // By index, so that the row is allocated at its exact size.
+        let cells = names.iter().enumerate().map(|(at, name)| (name.clone(), record[at].into()));
+        rows.push(cells.collect::<Map>().into());
     }
     Ok(rows.into())
 }

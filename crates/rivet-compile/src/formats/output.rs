@@ -22,16 +22,23 @@ impl<'a> Output<'a> {
 
     #[inline]
     pub(crate) fn push(&mut self, text: &str) -> Result<(), Limit> {
-        self.budget.bytes(text.len() as u64)?;
+        self.grow(text.len())?;
         self.text.push_str(text);
         Ok(())
     }
 
     #[inline]
     pub(crate) fn repeat(&mut self, filler: char, count: usize) -> Result<(), Limit> {
-        self.budget.bytes(count as u64)?;
+        self.grow(count)?;
         self.text.extend(std::iter::repeat_n(filler, count));
         Ok(())
+    }
+
+    /// The whole text is copied once more when it becomes a value.
+    #[inline]
+    fn grow(&mut self, bytes: usize) -> Result<(), Limit> {
+        self.budget.bytes(bytes as u64)?;
+        self.budget.scratch((self.text.len() + bytes) as u64)
     }
 
     /// Adds `text` in double quotes, with the escapes that JSON and YAML share. Characters that are `special` must be

@@ -88,7 +88,8 @@ fn convert(budget: &mut Budget, value: &Value, path: u64) -> Result<toml::Value,
             list.iter().map(|item| convert(budget, item, path)).collect::<Result<_, _>>()?,
         ),
         Kind::Map(map) => {
-            budget.bytes(path)?;
+            // A table is a B-tree, whose smallest node has room for eleven members.
+            budget.bytes(path + 640)?;
             let mut table = toml::Table::new();
             for (key, item) in map.iter().filter(|(_, item)| !item.is_null()) {
                 budget.bytes(written(key))?;

@@ -83,15 +83,26 @@ pub(super) fn copied(budget: &mut Budget, text: &str) -> Outcome {
 /// The text that `build` makes, which has at most `bytes`.
 pub(super) fn built(budget: &mut Budget, bytes: usize, build: impl FnOnce() -> String) -> Outcome {
     budget.bytes(bytes as u64)?;
+    budget.scratch(bytes as u64)?;
     budget.scan(bytes as u64)?;
     Ok(build().into())
 }
 
 /// A list of `items`, each charged before it is kept.
 pub(super) fn collected(budget: &mut Budget, items: impl IntoIterator<Item = Value>) -> Outcome {
+    allocated(budget, 0, items)
+}
+
+/// A list of `items` that are each newly allocated, with a header of so many bytes.
+pub(super) fn allocated(
+    budget: &mut Budget,
+    header_bytes: u64,
+    items: impl IntoIterator<Item = Value>,
+) -> Outcome {
     let mut list = Vec::new();
     for item in items {
         budget.elements(1)?;
+        budget.bytes(header_bytes)?;
         list.push(item);
     }
     Ok(list.into())

@@ -72,7 +72,7 @@ fn unless_null(args: &[Value], convert: impl FnOnce() -> Outcome) -> Outcome {
 fn as_string(budget: &mut Budget, value: &Value) -> Outcome {
     let text = value.to_shared_text().map_err(|why| wrong(0, why))?;
     if value.as_str().is_none() {
-        budget.bytes(text.len() as u64)?;
+        budget.bytes(Budget::TEXT_HEADER_BYTES + text.len() as u64)?;
     }
     Ok(Value::from(text).marked(value.marks))
 }

@@ -146,10 +146,16 @@ fn decode(
     let text = args.text(0)?;
     // In each of these formats, every element but the first comes after one of these bytes.
     let elements = text.bytes().filter(|byte| b",:=.-[{\n\r".contains(byte)).count() as u64;
-    budget.elements(3 * elements)?;
+    budget.elements(5 * elements)?;
     budget.bytes(2 * text.len() as u64)?;
-    // Setting up a reader takes some microseconds.
-    budget.steps(150 + text.len() as u64 / 4)?;
+    // What each reader was measured to take: steps to set it up, and bytes for an element while it reads.
+    let (setup, scratch) = match format {
+        "CSV" => (500, 0),
+        "TOML" => (150, 1024),
+        _ => (150, 288),
+    };
+    budget.scratch(scratch * elements)?;
+    budget.steps(setup + text.len() as u64 / 4)?;
     let value = Source::from_text_file(format, text.as_bytes())
         .and_then(|source| decoder(&source))
         .map_err(|error| {
@@ -170,6 +176,7 @@ fn decode(
 fn base64decode(budget: &mut Budget, args: &[Value]) -> Outcome {
     let text = args.text(0)?;
     budget.bytes(text.len() as u64)?;
+    budget.scratch(2 * text.len() as u64)?;
     let bytes = BASE64
         .decode(text.replace(['\r', '\n'], ""))
         .map_err(|_| wrong(0, "is not padded Base64"))?;
@@ -186,6 +193,7 @@ fn urldecode(budget: &mut Budget, args: &[Value]) -> Outcome {
         return Err(wrong(0, "has a `%` without two hexadecimal digits after it"));
     }
     budget.bytes(text.len() as u64)?;
+    budget.scratch(2 * text.len() as u64)?;
     let spaced = text.replace('+', " ");
     copied(
         budget,

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::{
     Fault, Flow, Function, Outcome,
-    arguments::{Arguments, charge_sort, collected, wrong},
+    arguments::{Arguments, allocated, charge_sort, collected, wrong},
     conversion::unify,
     function,
 };
@@ -34,7 +34,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
             let (list, size) = (args.list(0)?, args.count(1)?);
             budget.elements(list.len() as u64)?;
             let chunks = list.chunks(if size == 0 { usize::MAX } else { size });
-            collected(budget, chunks.map(|chunk| chunk.to_vec().into()))
+            let chunks = chunks.map(|chunk| chunk.to_vec().into());
+            allocated(budget, Budget::COLLECTION_HEADER_BYTES, chunks)
         },
     )
     .with(Flow::Moves),

@@ -131,7 +131,7 @@ fn product(budget: &mut Budget, args: &[Value]) -> Outcome {
         })?);
     }
     let count = lists.iter().map(Vec::len).fold(1, usize::saturating_mul);
-    budget.elements((count as u64).saturating_mul(lists.len() as u64 + 2))?;
+    budget.elements((count as u64).saturating_mul(lists.len() as u64 + 3))?;
     let combination = |number: usize| {
         let mut period = count;
         let pick = |list: &Vec<Value>| {

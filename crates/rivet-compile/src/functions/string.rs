@@ -4,7 +4,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::{
     Function, Outcome,
-    arguments::{Arguments, built, collected, copied, wrong},
+    arguments::{Arguments, allocated, built, copied, wrong},
     function,
 };
 use crate::{budget::Budget, formats::Output, value::Value};
@@ -176,7 +176,7 @@ fn split(budget: &mut Budget, args: &[Value]) -> Outcome {
     let (separator, text) = (args.text(0)?, args.text(1)?);
     budget.bytes(text.len() as u64)?;
     let parts = text.split(&*separator).filter(|part| !separator.is_empty() || !part.is_empty());
-    collected(budget, parts.map(Value::from))
+    allocated(budget, Budget::TEXT_HEADER_BYTES, parts.map(Value::from))
 }
 
 fn substr(budget: &mut Budget, args: &[Value]) -> Outcome {

@@ -97,6 +97,19 @@ fn finding_every_match_costs_what_the_searches_read() {
 }
 
 #[test]
+fn a_search_costs_as_much_as_its_pattern_is_wide() {
+    let search = |pattern: &str| {
+        small(output(&format!("can(regex(\"{pattern}\", facts.text))")))
+            .facts(json!({ "text": "ab".repeat(25_000) }))
+    };
+    let long_literal = "^ *(?:PermitRootLogin|PasswordAuthentication) +(yes|no|prohibit-password)$";
+    assert_eq!(search(long_literal).output("x").unwrap(), false);
+    for wide in ["[ab]*a[ab]{100}c", "(?:(a|[ab])*){20}", "(?:c?d?e?f?){20}x"] {
+        assert_names_a_limit(wide, &search(wide));
+    }
+}
+
+#[test]
 fn a_mistake_in_every_instance_is_reported_once_with_its_near_miss() {
     let keys = r#"[for n in range(3000) : format("%090d", n)]"#;
     for (argument, code) in [

@@ -13,7 +13,7 @@ use rivet_protocol::{
 };
 
 use super::body::{self, Body};
-use super::{Caller, Exchange, Failure};
+use super::{Caller, Exchange, Failure, intake};
 use crate::tickets::Grant;
 
 pub(super) async fn download(
@@ -51,7 +51,8 @@ pub(super) async fn refresh(
     caller: &Caller,
     request: &mut Incoming,
 ) -> Result<Response<Body>, Failure> {
-    let (RefreshRequest { ticket }, _room) = exchange.state.intake.json(request).await?;
+    let (request, _room) = exchange.state.intake.read(caller, request).await?;
+    let RefreshRequest { ticket } = intake::parse(&request)?;
     let grant = redeem(exchange, caller, &ticket)?;
     let (tickets, state) = (&exchange.service.tickets, &exchange.state);
     tickets.spend(&grant, Instant::now())?;

@@ -1,7 +1,6 @@
 //! `POST /v1/attest`, `/v1/attest/challenge` and `/v1/attest/renew`: all that a stranger can reach.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use http::Response;
 use hyper::body::Incoming;
@@ -12,32 +11,16 @@ use rivet_protocol::ErrorCode;
 
 use super::body::{self, Body};
 use super::caller::refuse;
-use super::throttle::Throttle;
-use super::{Exchange, Failure, Intake};
-use crate::config::Limits;
+use super::intake::parse;
+use super::throttle::Turn;
+use super::{Exchange, Failure};
 use crate::net::Peer;
-
-/// A refusal counts as this many requests, so that a wave of good hosts passes and guesses do not.
-const REFUSAL_WEIGHT: u32 = 50;
 
 #[derive(Clone, Copy)]
 pub(super) enum Step {
     Challenge,
     Attest,
     Renew,
-}
-
-/// The bounds on strangers. They share nothing with known hosts, and so cannot crowd them out.
-pub(crate) struct Gate {
-    intake: Intake,
-    throttle: Throttle,
-}
-
-impl Gate {
-    pub(crate) fn new(limits: &Limits) -> Self {
-        let throttle = Throttle::new(limits.attestations_per_sec, Instant::now());
-        Self { intake: Intake::for_strangers(limits), throttle }
-    }
 }
 
 pub(super) async fn answer(
@@ -50,14 +33,10 @@ pub(super) async fn answer(
     let (Some(attestor), Some(registry)) = (state.authenticator.attestor(), &state.registry) else {
         return Err(Failure::new(ErrorCode::NotFound, "this service has no `attestation` block"));
     };
-    let (throttle, address) = (&state.gate.throttle, peer.address.ip());
-    if !throttle.admit(address, Instant::now()) {
-        let message = "too many attestation requests have come from this address";
-        return Err(Failure::new(ErrorCode::Overloaded, message));
-    }
-    let result = serve(exchange, step, attestor, &**registry, request).await;
+    let turn = peer.turns.take()?;
+    let result = serve(exchange, step, attestor, &**registry, request, &turn).await;
     if result.as_ref().is_err_and(|failure| failure.code().status() < 500) {
-        throttle.charge(address, REFUSAL_WEIGHT - 1, Instant::now());
+        turn.refused();
     }
     result
 }
@@ -68,23 +47,19 @@ async fn serve(
     attestor: &Attestor,
     store: &dyn NodeStore,
     request: &mut Incoming,
+    turn: &Turn<'_>,
 ) -> Result<Response<Body>, Failure> {
     let Exchange { state, record, .. } = exchange;
-    let intake = &state.gate.intake;
+    // First, so that a slow sender has no place in the queue.
+    let request = state.intake.proof(request).await?;
+    state.throttle.admit(turn).await?;
     let verdict = match step {
         Step::Challenge => {
-            let (request, _room) = intake.json(request).await?;
-            let challenge = attestor.challenge(&request, UnixTime::now());
+            let challenge = attestor.challenge(&parse(&request)?, UnixTime::now());
             return Ok(body::json(&challenge.map_err(|rejection| refuse(record, rejection))?));
         }
-        Step::Attest => {
-            let (request, _room) = intake.json(request).await?;
-            attestor.attest(&request, store, UnixTime::now()).await
-        }
-        Step::Renew => {
-            let (request, _room) = intake.json(request).await?;
-            attestor.renew(&request, store, UnixTime::now()).await
-        }
+        Step::Attest => attestor.attest(&parse(&request)?, store, UnixTime::now()).await,
+        Step::Renew => attestor.renew(&parse(&request)?, store, UnixTime::now()).await,
     };
     let issued = verdict.map_err(|rejection| refuse(record, rejection))?;
     record.identity = Some(issued.identity);

@@ -13,6 +13,7 @@ use http::{HeaderValue, Response};
 use hyper::body::{Frame, SizeHint};
 use serde::Serialize;
 
+use super::shares::Share;
 use crate::net::Activity;
 
 /// An answer leaves in pieces of this size at most, so that a slow download shows progress.
@@ -26,8 +27,7 @@ pub(super) fn json(value: &impl Serialize) -> Response<Body> {
 /// A successful answer whose JSON is `parts`, end to end.
 pub(super) fn json_parts<const N: usize>(parts: [Bytes; N]) -> Response<Body> {
     let length = parts.iter().map(|part| part.len() as u64).sum();
-    let body = Body { ready: parts.into(), rest: stream::empty().boxed(), length, activity: None };
-    typed(body, "application/json")
+    typed(Body::new(parts.into(), stream::empty().boxed(), length), "application/json")
 }
 
 /// A successful answer of `length` bytes, read as the peer takes them.
@@ -35,8 +35,7 @@ pub(super) fn download(
     length: u64,
     bytes: BoxStream<'static, io::Result<Bytes>>,
 ) -> Response<Body> {
-    let body = Body { ready: VecDeque::new(), rest: bytes, length, activity: None };
-    typed(body, "application/octet-stream")
+    typed(Body::new(VecDeque::new(), bytes, length), "application/octet-stream")
 }
 
 fn typed(body: Body, content_type: &'static str) -> Response<Body> {
@@ -52,9 +51,35 @@ pub(crate) struct Body {
     /// What is left to send.
     length: u64,
     activity: Option<Arc<Activity>>,
+    place: Option<Share>,
+}
+
+/// It takes the request's place with it into the buffers of a peer that may not be reading.
+struct LastPiece {
+    bytes: Bytes,
+    _place: Share,
+}
+
+impl AsRef<[u8]> for LastPiece {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 impl Body {
+    fn new(
+        ready: VecDeque<Bytes>,
+        rest: BoxStream<'static, io::Result<Bytes>>,
+        length: u64,
+    ) -> Self {
+        Self { ready, rest, length, activity: None, place: None }
+    }
+
+    /// Keeps the request in progress until all of its answer has left.
+    pub(super) fn hold(&mut self, place: Share) {
+        self.place = Some(place);
+    }
+
     /// Counts each piece that leaves as progress of the connection.
     pub(super) fn report_to(&mut self, activity: &Arc<Activity>) {
         self.activity = Some(Arc::clone(activity));
@@ -82,6 +107,11 @@ impl hyper::body::Body for Body {
         self.length = self.length.saturating_sub(piece.len() as u64);
         if let Some(activity) = &self.activity {
             activity.advance();
+        }
+        if self.length == 0
+            && let Some(place) = self.place.take()
+        {
+            piece = Bytes::from_owner(LastPiece { bytes: piece, _place: place });
         }
         Poll::Ready(Some(Ok(Frame::data(piece))))
     }

@@ -26,6 +26,7 @@ impl Caller {
         headers: &HeaderMap,
     ) -> Result<Self, Failure> {
         let token = bearer_token(headers)?;
+        check_sizes(exchange, peer, token.as_ref())?;
         let credentials =
             Credentials { certificates: peer.certificates.as_ref(), token: token.as_ref() };
         let verdict = exchange.state.authenticator.authenticate(credentials, UnixTime::now()).await;
@@ -57,6 +58,28 @@ impl Caller {
             Failure::new(ErrorCode::Forbidden, message).because(denial)
         })
     }
+}
+
+/// A size is no secret, so the caller is told which limit it met.
+fn check_sizes(
+    exchange: &mut Exchange<'_>,
+    peer: &Peer,
+    token: Option<&Token>,
+) -> Result<(), Failure> {
+    let (limits, chain) = (&exchange.state.limits, peer.chain);
+    let token_bytes = token.map_or(0, |token| token.expose().len());
+    for (reason, key, size, most) in [
+        ("token_too_large", "token_bytes", token_bytes, limits.token_bytes.get()),
+        ("chain_too_long", "chain_certificates", chain.count, limits.chain_certificates.get()),
+        ("chain_too_large", "chain_bytes", chain.bytes, limits.chain_bytes.get()),
+    ] {
+        if size > most {
+            exchange.record.reason = Some(reason);
+            let message = format!("the credential is over `limits.{key}`: {size} against {most}");
+            return Err(Failure::new(ErrorCode::Unauthenticated, message));
+        }
+    }
+    Ok(())
 }
 
 /// Tells the caller the coarse reason, and the log the exact one.

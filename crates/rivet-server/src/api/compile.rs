@@ -29,7 +29,7 @@ pub(super) async fn compile(
     caller: &Caller,
     request: &mut Incoming,
 ) -> Result<Response<Body>, Failure> {
-    let (request, room) = exchange.state.intake.read(request).await?;
+    let (request, room) = exchange.state.intake.read(caller, request).await?;
     let CompileRequest::<Facts> { environment, facts: Facts(facts), known_digest } =
         intake::parse(&request)?;
     let target_identity = target_identity(&facts);

@@ -9,6 +9,7 @@ mod failure;
 mod intake;
 mod record;
 mod reports;
+mod shares;
 mod throttle;
 
 use std::sync::Arc;
@@ -22,10 +23,10 @@ use rivet_protocol::{
     REPORTS_HEADER, REPORTS_PATH, REQUEST_ID_HEADER,
 };
 
-pub(crate) use attest::Gate;
 pub(crate) use failure::Failure;
 pub(crate) use intake::{Intake, Room};
-pub(crate) use reports::Turns;
+pub(crate) use shares::Shares;
+pub(crate) use throttle::{Throttle, Turns};
 
 use self::attest::Step;
 use self::body::Body;
@@ -144,12 +145,16 @@ async fn dispatch(
     }
     // Before the body is read, so that a stranger can make the service hold nothing.
     let caller = Caller::authenticate(exchange, peer, &head.headers).await?;
+    let limit = ("requests_per_node", exchange.state.limits.requests_per_node.get());
+    let place = exchange.service.requests.one(caller.key, "requests", limit)?;
     let _busy = peer.activity.busy();
-    match endpoint {
+    let mut response = match endpoint {
         Endpoint::Compile => compile::compile(exchange, &caller, body).await,
         Endpoint::Refresh => assets::refresh(exchange, &caller, body).await,
         Endpoint::Reports => reports::store(exchange, &caller, body).await,
         Endpoint::Asset => assets::download(exchange, &caller, head).await,
         Endpoint::Attestation(_) => unreachable!("it was answered above"),
-    }
+    }?;
+    response.body_mut().hold(place);
+    Ok(response)
 }

@@ -1,6 +1,7 @@
-//! A fixed set of threads for compiles, behind a bounded queue.
+//! A fixed set of threads for compiles, behind a bounded queue at which nodes take turns.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
+use std::collections::hash_map::{Entry, HashMap};
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex};
@@ -28,38 +29,44 @@ pub(crate) enum Unfinished {
     Panicked,
 }
 
-#[derive(Default)]
 struct Shared {
     queue: Mutex<Queue>,
-    wake: Condvar,
+    /// One for each thread.
+    wake: Vec<Condvar>,
 }
 
 #[derive(Default)]
 struct Queue {
-    jobs: VecDeque<Job>,
+    /// Each node's jobs, oldest first. None is empty.
+    jobs: HashMap<Digest, VecDeque<Job>>,
+    /// The keys of `jobs`, in the order of their turns.
+    turns: VecDeque<Digest>,
+    length: usize,
+    /// The threads that wait. The last to finish is woken first: its heap is warm, and the spare
+    /// ones then hold no memory.
+    idle: Vec<usize>,
     closed: bool,
 }
 
-struct Job {
-    node: Digest,
-    work: Box<dyn FnOnce() + Send>,
-}
+type Job = Box<dyn FnOnce() + Send>;
 
 impl Pool {
     /// `share` is how many places a node may keep when others want them.
     pub(crate) fn new(threads: usize, capacity: usize, share: usize) -> io::Result<Self> {
-        let pool = Self { shared: Arc::default(), capacity, share };
-        for _ in 0..threads {
+        let wake = (0..threads).map(|_| Condvar::new()).collect();
+        let pool =
+            Self { shared: Arc::new(Shared { queue: Mutex::default(), wake }), capacity, share };
+        for number in 0..threads {
             let shared = Arc::clone(&pool.shared);
             let thread = std::thread::Builder::new().name("compile".into());
-            thread.stack_size(STACK_BYTES).spawn(move || shared.serve())?;
+            thread.stack_size(STACK_BYTES).spawn(move || shared.serve(number))?;
         }
         Ok(pool)
     }
 
     /// How many jobs no thread has taken yet.
     pub(crate) fn waiting(&self) -> usize {
-        lock(&self.shared.queue).jobs.len()
+        lock(&self.shared.queue).length
     }
 
     /// Queues `work` at once. It is skipped if the future is dropped before its turn.
@@ -80,9 +87,12 @@ impl Pool {
             }
         });
         let mut queue = lock(&self.shared.queue);
-        if queue.jobs.len() < self.capacity || queue.displace_for(node, self.share) {
-            queue.jobs.push_back(Job { node, work });
-            self.shared.wake.notify_one();
+        if queue.length < self.capacity || queue.displace_for(node, self.share) {
+            queue.push(node, work);
+            if let Some(thread) = queue.idle.pop() {
+                drop(queue);
+                self.shared.wake[thread].notify_one();
+            }
         }
         // A job that is dropped unrun, here or later, closes its channel.
         async { receiver.await.unwrap_or(Err(Unfinished::Overloaded)) }
@@ -92,37 +102,63 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         lock(&self.shared.queue).closed = true;
-        self.shared.wake.notify_all();
+        self.shared.wake.iter().for_each(Condvar::notify_one);
     }
 }
 
 impl Shared {
-    fn serve(&self) {
-        loop {
-            let idle = |queue: &mut Queue| queue.jobs.is_empty() && !queue.closed;
-            let Ok(mut queue) = self.wake.wait_while(lock(&self.queue), idle) else { return };
-            let Some(job) = queue.jobs.pop_front() else { return };
-            drop(queue);
-            (job.work)();
+    fn serve(&self, thread: usize) {
+        while let Some(job) = self.next(thread) {
+            job();
         }
+    }
+
+    fn next(&self, thread: usize) -> Option<Job> {
+        let mut queue = lock(&self.queue);
+        while queue.length == 0 && !queue.closed {
+            queue.idle.push(thread);
+            queue = self.wake[thread].wait(queue).ok()?;
+            // It is still listed if nobody woke it.
+            queue.idle.retain(|idle| *idle != thread);
+        }
+        queue.pop()
     }
 }
 
 impl Queue {
+    fn push(&mut self, node: Digest, job: Job) {
+        let jobs = self.jobs.entry(node).or_default();
+        if jobs.is_empty() {
+            self.turns.push_back(node);
+        }
+        jobs.push_back(job);
+        self.length += 1;
+    }
+
+    /// The oldest job of the node whose turn it is.
+    fn pop(&mut self) -> Option<Job> {
+        let node = self.turns.pop_front()?;
+        let Entry::Occupied(mut jobs) = self.jobs.entry(node) else { return None };
+        let job = jobs.get_mut().pop_front();
+        if jobs.get().is_empty() {
+            jobs.remove();
+        } else {
+            self.turns.push_back(node);
+        }
+        self.length -= 1;
+        job
+    }
+
     /// Drops the newest job of the node that is furthest over its share, for one that is under.
+    /// A share is at least one, so no node loses its last.
     fn displace_for(&mut self, newcomer: Digest, share: usize) -> bool {
-        let mut held: HashMap<Digest, (usize, usize)> = HashMap::new();
-        for (position, job) in self.jobs.iter().enumerate() {
-            let (count, newest) = held.entry(job.node).or_default();
-            (*count, *newest) = (*count + 1, position);
+        if self.jobs.get(&newcomer).is_some_and(|jobs| jobs.len() >= share) {
+            return false;
         }
-        let has_its_share = held.get(&newcomer).is_some_and(|&(count, _)| count >= share);
-        match held.into_values().max() {
-            Some((count, newest)) if count > share && !has_its_share => {
-                self.jobs.remove(newest).is_some()
-            }
-            _ => false,
-        }
+        let greediest = self.jobs.values_mut().max_by_key(|jobs| jobs.len());
+        let dropped = greediest.filter(|jobs| jobs.len() > share).and_then(VecDeque::pop_back);
+        self.length -= usize::from(dropped.is_some());
+        dropped.is_some()
     }
 }
 
@@ -162,6 +198,19 @@ mod tests {
 
         drop(release);
         assert_eq!([first.await, second.await, modest.await], [Ok(1), Ok(2), Ok(5)]);
+    }
+
+    #[tokio::test]
+    async fn nodes_take_turns_however_many_jobs_each_has() {
+        let (pool, order) = (Pool::new(1, 9, 9).unwrap(), Arc::new(Mutex::new(String::new())));
+        let (release, _slow) = occupy(&pool);
+        let jobs = ["a", "a", "a", "a", "b", "b", "c"].map(|name| {
+            let order = Arc::clone(&order);
+            pool.run(node(name), move || lock(&order).push_str(name))
+        });
+        drop(release);
+        futures_util::future::try_join_all(jobs).await.unwrap();
+        assert_eq!(*lock(&order), "abcabaa");
     }
 
     #[tokio::test]

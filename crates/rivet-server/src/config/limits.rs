@@ -7,13 +7,28 @@ use jiff::SignedDuration;
 use rivet_registry::Quota;
 use serde::Deserialize;
 
+use super::within::Within;
+
 /// What the service will spend on a request, a connection and its caches. Each default is well
-/// above real use.
+/// above real use. A test holds them equal to the table in `docs/limits.md`.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(serde::Serialize))]
 #[serde(default)]
 pub(crate) struct Limits {
     pub(crate) request_bytes: NonZeroUsize,
+    pub(crate) report_bytes: NonZeroUsize,
+    pub(crate) attestation_bytes: NonZeroUsize,
+    /// hyper takes no less.
+    pub(crate) header_bytes: Within<{ 8 << 10 }, { 16 << 20 }>,
+    /// No verifier takes more, since the claims would not fit in `trusted`.
+    pub(crate) token_bytes: Within<1, { 96 << 10 }>,
+    /// No verifier takes more: webpki follows six intermediates between a leaf and a root.
+    pub(crate) chain_certificates: Within<1, 8>,
+    /// rustls takes no larger handshake message.
+    pub(crate) chain_bytes: Within<1, { 64 << 10 }>,
     pub(crate) connections: NonZeroUsize,
+    pub(crate) requests_per_connection: NonZeroU32,
+    pub(crate) requests_per_node: NonZeroUsize,
     handshake_secs: NonZeroU32,
     request_secs: NonZeroU32,
     idle_secs: NonZeroU32,
@@ -25,6 +40,7 @@ pub(crate) struct Limits {
     compile_steps: u64,
     compile_memory_bytes: u64,
     compile_depth: u32,
+    compile_plugin_secs: NonZeroU32,
     pub(crate) catalog_cache_bytes: u64,
     pub(crate) digest_cache_entries: usize,
     pub(crate) ticket_bytes: NonZeroUsize,
@@ -41,6 +57,7 @@ impl Limits {
             steps: self.compile_steps,
             memory: self.compile_memory_bytes,
             depth: self.compile_depth,
+            plugin_secs: self.compile_plugin_secs.get(),
         }
     }
 
@@ -78,32 +95,44 @@ impl Limits {
 impl Default for Limits {
     fn default() -> Self {
         let size = |n| NonZeroUsize::new(n).expect("no default is zero");
-        let secs = |n| NonZeroU32::new(n).expect("no default is zero");
+        let count = |n| NonZeroU32::new(n).expect("no default is zero");
         let compile = rivet_compile::Limits::default();
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Self {
             request_bytes: size(4 << 20),
+            report_bytes: size(rivet_protocol::MAX_REPORT_BYTES),
+            // A real proof takes a few KiB.
+            attestation_bytes: size(64 << 10),
+            // Room for the largest token.
+            header_bytes: Within::new(128 << 10),
+            token_bytes: Within::MOST,
+            chain_certificates: Within::MOST,
+            chain_bytes: Within::MOST,
             connections: size(4096),
-            handshake_secs: secs(10),
-            request_secs: secs(30),
-            idle_secs: secs(60),
+            // Enough for an agent's parallel downloads; each may hold a file and a buffer.
+            requests_per_connection: count(32),
+            // Many hosts may share an identity, but they cannot keep every connection busy.
+            requests_per_node: size(512),
+            handshake_secs: count(10),
+            request_secs: count(30),
+            idle_secs: count(60),
             // Kubernetes kills a pod 30 seconds after asking it to stop.
             shutdown_secs: 25,
             // The spare threads let quick compiles pass while slow ones hold every core.
             compile_threads: size(cores + 2),
             queue: size(256),
             queue_per_node: size(4),
-            // From one address, which may be a load balancer's.
-            attestations_per_sec: NonZeroU32::new(5000).expect("no default is zero"),
+            attestations_per_sec: count(5000),
             compile_steps: compile.steps,
             compile_memory_bytes: compile.memory,
             compile_depth: compile.depth,
+            compile_plugin_secs: count(compile.plugin_secs),
             catalog_cache_bytes: 32 << 20,
             digest_cache_entries: 120_000,
             ticket_bytes: size(16 << 20),
             fact_bytes_per_node: 1 << 20,
-            reports_per_node: NonZeroU32::new(100).expect("no default is zero"),
-            report_bytes_per_node: NonZeroU32::new(4 << 20).expect("no default is zero"),
+            reports_per_node: count(100),
+            report_bytes_per_node: count(4 << 20),
             retention_days: NonZeroU16::new(30).expect("no default is zero"),
         }
     }
@@ -111,4 +140,42 @@ impl Default for Limits {
 
 fn seconds(count: u32) -> Duration {
     Duration::from_secs(count.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    /// The number that a cell such as `4 MiB` or `20,000,000` stands for.
+    fn amount(cell: &str) -> u64 {
+        let (number, unit) = cell.split_once(' ').unwrap_or((cell, ""));
+        let scale = match unit {
+            "" | "s" | "days" => 1,
+            "KiB" => 1 << 10,
+            "MiB" => 1 << 20,
+            "+ cores" => {
+                return amount(number) + std::thread::available_parallelism().unwrap().get() as u64;
+            }
+            _ => panic!("`{cell}` is not an amount"),
+        };
+        number.replace(',', "").parse::<u64>().unwrap() * scale
+    }
+
+    #[test]
+    fn the_documented_keys_and_defaults_are_the_real_ones() {
+        let mut documented = BTreeMap::new();
+        for row in include_str!("../../../../docs/limits.md").lines() {
+            if let ["", _, default, key, _, ""] =
+                row.split('|').map(str::trim).collect::<Vec<_>>()[..]
+                && let Some(key) = key.strip_prefix('`').filter(|key| !key.starts_with("--"))
+            {
+                let key = key.trim_end_matches('`').to_owned();
+                assert_eq!(documented.insert(key, amount(default)), None, "{row}");
+            }
+        }
+        let real = serde_json::to_value(Limits::default()).unwrap();
+        assert_eq!(documented, serde_json::from_value::<BTreeMap<String, u64>>(real).unwrap());
+    }
 }

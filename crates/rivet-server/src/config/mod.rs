@@ -1,6 +1,7 @@
 //! The shape of `server.hcl`.
 
 mod limits;
+mod within;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

@@ -19,19 +19,37 @@ use super::linger::Lingering;
 use super::roster::{Activity, Seat};
 use super::tls;
 use crate::api;
+use crate::config::Limits;
 use crate::state::Service;
-
-/// Far more than the largest token. It also bounds what HTTP/1.1 buffers of an answer.
-const MAX_HEADER_BYTES: u32 = 128 << 10;
-/// Enough for an agent's parallel downloads; each stream may hold a file and a buffer.
-const MAX_STREAMS: u32 = 32;
 
 /// The other end of a connection.
 pub(crate) struct Peer {
     pub(crate) address: SocketAddr,
     /// TLS has proved that the peer holds the leaf's key, and no more.
     pub(crate) certificates: Option<PeerCertificates>,
+    pub(crate) chain: ChainSize,
     pub(crate) activity: Arc<Activity>,
+    pub(crate) turns: api::Turns,
+}
+
+/// How much a peer sent as its certificates.
+#[derive(Clone, Copy)]
+pub(crate) struct ChainSize {
+    pub(crate) count: usize,
+    pub(crate) bytes: usize,
+}
+
+impl Peer {
+    fn new(address: SocketAddr, tls: &rustls::ServerConnection, seat: &Seat) -> Self {
+        let sent = tls.peer_certificates().unwrap_or_default();
+        Self {
+            address,
+            certificates: tls.peer_certificates().map(PeerCertificates::new),
+            chain: ChainSize { count: sent.len(), bytes: sent.iter().map(|der| der.len()).sum() },
+            activity: Arc::clone(&seat.activity),
+            turns: api::Turns::default(),
+        }
+    }
 }
 
 pub(super) async fn serve(
@@ -50,9 +68,8 @@ pub(super) async fn serve(
         socket.set_nodelay(true)?;
         let handshake = acceptor.accept(Lingering::new(socket));
         let stream = tokio::time::timeout(limits.handshake(), handshake).await??;
-        let certificates = stream.get_ref().1.peer_certificates().map(PeerCertificates::new);
-        let peer = Peer { address, certificates, activity: Arc::clone(&seat.activity) };
-        exchange(stream, Arc::new(peer), service, &stop).await;
+        let peer = Peer::new(address, stream.get_ref().1, &seat);
+        exchange(stream, Arc::new(peer), service, &limits, &stop).await;
         Ok(())
     };
     tokio::select! {
@@ -67,12 +84,15 @@ async fn exchange(
     stream: TlsStream<Lingering>,
     peer: Arc<Peer>,
     service: Arc<Service>,
+    limits: &Limits,
     stop: &CancellationToken,
 ) {
     let address = peer.address;
     let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1().max_buf_size(MAX_HEADER_BYTES as usize);
-    http.http2().max_header_list_size(MAX_HEADER_BYTES).max_concurrent_streams(MAX_STREAMS);
+    // This also bounds what HTTP/1.1 buffers of an answer.
+    http.http1().max_buf_size(limits.header_bytes.get());
+    (http.http2().max_header_list_size(limits.header_bytes.into()))
+        .max_concurrent_streams(limits.requests_per_connection.get());
     let http = match stream.get_ref().1.alpn_protocol() {
         Some(tls::HTTP2) => http.http2_only(),
         _ => http.http1_only(),

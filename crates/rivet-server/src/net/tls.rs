@@ -62,6 +62,9 @@ pub(super) fn explain(error: &rustls::Error) -> String {
         rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType) => {
             "the peer does not speak TLS; its URL must start with https://"
         }
+        rustls::Error::InvalidMessage(
+            InvalidMessage::HandshakePayloadTooLarge | InvalidMessage::CertificatePayloadTooLarge,
+        ) => "the peer's certificates are over the limit of 64 KiB for a handshake message",
         AlertReceived(AlertDescription::UnknownCA) => {
             "the peer does not trust the service's certificate; check its `ca_file`"
         }

@@ -3,8 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use rivet_http::Client;
-use rivet_testkit::{Applicant, TestCa, TestFolder, manifest};
+use rivet_testkit::{TestCa, TestFolder, manifest};
 use serde_json::json;
 
 use super::{Attesting, CERTIFICATE, age_certificate, certificate};
@@ -16,7 +15,7 @@ fn verifier() -> String {
     manifest("Verifier", "v", &json!({"joinToken": {}}))
 }
 
-fn start(settings: &str, blocks: &str) -> Attesting {
+pub(super) fn start(settings: &str, blocks: &str) -> Attesting {
     let terms = json!({"token": TOKEN, "workloadID": "web-01", "claims": {"role": "web"}});
     let manifests = verifier() + &manifest("JoinToken", "t", &terms);
     Attesting::start_with(TestFolder::new(), &manifests, settings, blocks)
@@ -28,7 +27,7 @@ fn host(service: &Attesting) -> Host {
     host
 }
 
-fn enrolled(service: &Attesting) -> Host {
+pub(super) fn enrolled(service: &Attesting) -> Host {
     let host = host(service);
     service.fleet.publish(&host, "production");
     host.run().ran().succeeds().changes(1);
@@ -87,22 +86,5 @@ fn a_host_is_refused_once_its_verifier_is_removed() {
 
     service.rewrite(&verifier());
     age_certificate(&host, 31 * 24 * 3600);
-    host.run().ran().succeeds().changes(0);
-}
-
-#[test]
-fn strangers_are_bounded_in_size_and_rate_while_known_hosts_are_served() {
-    let service = start("", "limits {\n attestations_per_sec = 2\n}");
-    let host = enrolled(&service);
-    let client = Client::builder().ca_bundle(host.read("server-ca.pem")).build().unwrap();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let post = |body: Vec<u8>| {
-        let url = format!("{}/v1/attest/challenge", service.fleet.url());
-        runtime.block_on(client.post(&url).json(body).send()).unwrap().status().as_u16()
-    };
-    let good = serde_json::to_vec(&Applicant::new("v").challenge()).unwrap();
-    assert_eq!(post(good.clone()), 200);
-    assert_eq!(post(vec![b' '; (64 << 10) + 1]), 413);
-    assert_eq!(post(good), 503);
     host.run().ran().succeeds().changes(0);
 }

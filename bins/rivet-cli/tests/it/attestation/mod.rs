@@ -3,6 +3,7 @@
 mod full;
 mod join_token;
 mod platforms;
+mod strangers;
 
 use std::process::Command;
 

@@ -86,6 +86,24 @@ fn the_service_outlasts_a_plugins_faults_and_leaks_no_process() {
 }
 
 #[test]
+#[ignore = "needs python3"]
+fn many_slow_answers_meet_the_compiles_limit_on_waiting() {
+    let site =
+        r#"output "x" { value = [for n in range(facts.n) : try(unruly::act("dawdle", n), 0)] }"#;
+    let author = host_with("unruly", site);
+    let (fleet, host, _) = serve(&author);
+    host.write("facts.d/n.json", r#"{"n": 2}"#);
+    assert_eq!(output(&host), json!(["None", "None"]));
+
+    let config = fleet.folder.read("server.hcl") + "\nlimits {\n compile_plugin_secs = 1\n}\n";
+    fleet.folder.write("server.hcl", config);
+    fleet.reload();
+    host.write("facts.d/n.json", r#"{"n": 10000}"#);
+    host.run().ran().fails_with("limit-exceeded");
+    assert!(fleet.log().contains("limit of 1 s of waiting for plugins"));
+}
+
+#[test]
 fn a_host_that_lacks_a_resource_type_refuses_before_any_change() {
     let author = host_with("mail", "");
     let (fleet, host, _) = serve(&author);

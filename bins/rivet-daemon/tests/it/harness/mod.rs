@@ -10,7 +10,7 @@ use rivet_catalog::{Digest, FolderTree};
 use rivet_testkit::{TestCa, TestFolder};
 
 pub(crate) use host::{Host, Reply, Wire};
-pub(crate) use service::Service;
+pub(crate) use service::{PATIENCE, Service};
 
 pub(crate) const ROLE_OID: &str = "1.3.6.1.4.1.55555.1";
 

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{Host, Reply, rivet_server};
 
 /// Reached only by a test that is failing, so it is long enough for any machine.
-pub(super) const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Service {
     child: Child,
@@ -91,8 +91,12 @@ impl Service {
         self.reload_expecting("reloaded the configuration");
     }
 
+    pub(crate) fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub(crate) fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 
     pub(crate) fn wait_for_exit(&mut self) -> ExitStatus {

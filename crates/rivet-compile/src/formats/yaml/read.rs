@@ -23,7 +23,12 @@ pub fn decode(source: &Arc<Source>) -> Result<Value, Diagnostic> {
         Reader { source, open: Vec::new(), anchors: HashMap::default(), aliased: 0, root: None };
     for event in Parser::new_from_str(source.text()) {
         let (event, place) = event.map_err(|error| {
-            let problem = reader.invalid(Place::empty(*error.marker()), error.info());
+            let place = Place::empty(*error.marker());
+            // The scanner reads ahead, and so may meet its own limit first.
+            if error.info() == "recursion limit exceeded" {
+                return reader.too_deep(place);
+            }
+            let problem = reader.invalid(place, error.info());
             let line = &source.text()[source.line_range(error.marker().line())];
             problem.help(if line.trim_start_matches(' ').starts_with('\t') {
                 "indent YAML with spaces, not tabs"
@@ -143,7 +148,11 @@ impl Reader<'_> {
         if self.open.len() + usize::from(more) <= usize::from(MAX_NESTING) {
             return Ok(());
         }
-        Err(self.invalid(place, format!("this is nested past the limit of {MAX_NESTING} levels")))
+        Err(self.too_deep(place))
+    }
+
+    fn too_deep(&self, place: Place) -> Diagnostic {
+        self.invalid(place, format!("this is nested past the limit of {MAX_NESTING} levels"))
     }
 
     fn end(&mut self) -> Result<(), Diagnostic> {

@@ -132,6 +132,7 @@ fn formatlist(budget: &mut Budget, args: &[Value]) -> Outcome {
         let row: Vec<_> =
             args.iter().map(|it| it.as_list().map_or(it, |list| &list[row]).clone()).collect();
         budget.scan(row[0].weight())?;
+        budget.bytes(Budget::TEXT_HEADER_BYTES)?;
         format(budget, &row)
     };
     Ok((0..rows).map(format_row).collect::<Result<Vec<_>, _>>()?.into())

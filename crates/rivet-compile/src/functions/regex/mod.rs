@@ -3,6 +3,7 @@
 mod dialect;
 mod pattern;
 mod reach;
+mod width;
 
 use regex::Captures;
 
@@ -73,17 +74,26 @@ fn extracting(budget: &mut Budget, args: &[Value]) -> Result<std::rc::Rc<Pattern
 
 fn groups(budget: &mut Budget, pattern: &Pattern, found: &Captures) -> Outcome {
     budget.elements(found.len() as u64)?;
+    budget.bytes(found.len() as u64 * Budget::TEXT_HEADER_BYTES)?;
+    if found.len() > 1 {
+        budget.bytes(Budget::COLLECTION_HEADER_BYTES)?;
+    }
     let mut group =
         |index| found.get(index).map_or(Ok(Value::NULL), |part| copied(budget, part.as_str()));
     if found.len() == 1 {
         return group(0);
     }
-    let values = (1..found.len()).map(group).collect::<Result<Vec<_>, _>>()?;
+    let mut values = Vec::with_capacity(found.len() - 1);
+    for index in 1..found.len() {
+        values.push(group(index)?);
+    }
     let mut names = pattern.regex.capture_names().flatten().peekable();
     if names.peek().is_none() {
         return Ok(values.into());
     }
-    budget.bytes(pattern.regex.as_str().len() as u64)?;
+    budget.bytes(
+        pattern.regex.as_str().len() as u64 + 2 * Budget::ELEMENT_BYTES * found.len() as u64,
+    )?;
     Ok(names.map(Into::into).zip(values).collect::<Map>().into())
 }
 
@@ -110,5 +120,6 @@ fn replace(budget: &mut Budget, args: &[Value]) -> Outcome {
         Ok(())
     })?;
     replaced.push_str(&text[copied_to..]);
+    budget.scratch(replaced.len() as u64)?;
     Ok(replaced.into())
 }

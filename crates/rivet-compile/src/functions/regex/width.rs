@@ -1,0 +1,71 @@
+//! How many states of a pattern's automaton can be alive at once.
+//!
+//! A search takes linear time, but when the crate's fast engines give up, as they do on `[ab]*a[ab]{100}c`, each byte
+//! costs as much as there are live states. Only those that accept the byte just read can be alive, so a long literal is
+//! narrow and a repeated class is wide.
+
+use regex_syntax::hir::{Class, Hir, HirKind};
+
+/// The states that accept each ASCII byte, then those that accept any other.
+struct Tally {
+    accepting: [u64; Self::OTHER + 1],
+    /// States that read nothing, and so may be passed at every byte.
+    passing: u64,
+}
+
+/// An upper bound, give or take a small factor.
+pub(super) fn width(pattern: &Hir) -> u64 {
+    let mut tally = Tally { accepting: [0; _], passing: 0 };
+    tally.add(pattern, 1);
+    tally.accepting.into_iter().max().unwrap_or(0) + tally.passing
+}
+
+impl Tally {
+    const OTHER: usize = 128;
+
+    /// The pattern has compiled, so its depth and its number of `copies` are bounded.
+    fn add(&mut self, part: &Hir, copies: u64) {
+        match part.kind() {
+            HirKind::Empty => {}
+            HirKind::Literal(literal) => {
+                for byte in &literal.0 {
+                    self.accept([(usize::from(*byte), usize::from(*byte))], copies);
+                }
+            }
+            HirKind::Class(Class::Unicode(class)) => {
+                self.accept(
+                    class.iter().map(|it| (it.start() as usize, it.end() as usize)),
+                    copies,
+                );
+            }
+            HirKind::Class(Class::Bytes(class)) => {
+                self.accept(class.iter().map(|it| (it.start().into(), it.end().into())), copies);
+            }
+            HirKind::Look(_) => self.passing += copies,
+            HirKind::Repetition(repeat) => {
+                self.passing += copies;
+                self.add(&repeat.sub, copies * u64::from(repeat.max.unwrap_or(repeat.min).max(1)));
+            }
+            HirKind::Capture(group) => {
+                self.passing += 2 * copies;
+                self.add(&group.sub, copies);
+            }
+            HirKind::Concat(parts) => parts.iter().for_each(|part| self.add(part, copies)),
+            HirKind::Alternation(parts) => {
+                self.passing += copies * parts.len() as u64;
+                parts.iter().for_each(|part| self.add(part, copies));
+            }
+        }
+    }
+
+    /// Counts a state that accepts these ascending, inclusive ranges.
+    fn accept(&mut self, ranges: impl IntoIterator<Item = (usize, usize)>, copies: u64) {
+        for (first, last) in ranges {
+            let counts = &mut self.accepting[first.min(Self::OTHER)..=last.min(Self::OTHER)];
+            counts.iter_mut().for_each(|count| *count += copies);
+            if last >= Self::OTHER {
+                break;
+            }
+        }
+    }
+}
