@@ -12,6 +12,7 @@ mod full;
 mod harness;
 mod identity;
 mod interruption;
+mod limits;
 mod plugins;
 mod release;
 mod secrets;
