@@ -1,7 +1,7 @@
 //! One process that reads the fleet site and converges a folder: `rivet apply`, cf-agent and
 //! `puppet apply`.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::process::Command;
@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use rivet_testkit::TestFolder;
 
 use super::Bench;
-use super::support::fleet::Fleet;
+use super::chart::{self, Work};
+use super::support::fleet::{Fleet, start_afresh};
 use super::support::measure::{Cost, cost, median};
 use super::support::table::{Table, memory, ratio, time};
 use crate::workspace::fixture;
@@ -44,6 +45,8 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         for (name, mut command) in tools {
             let costs = measure(bench, fleet, &mut command, &root, &state);
             let [first, quiet] = costs.with_context(|| format!("{name} at {size} resources"))?;
+            chart::note(Work::NothingToDo, size, name, quiet.wall)?;
+            chart::note(Work::FirstRun, size, name, first.wall)?;
             let [rivet_first, rivet_quiet] = *baseline.get_or_insert([first.wall, quiet.wall]);
             table.row([
                 name.into(),
@@ -69,14 +72,7 @@ fn measure(
     state: &Path,
 ) -> Result<[Cost; 2]> {
     let first = median(bench.budget(), || {
-        for folder in [root, state] {
-            if folder.exists() {
-                fs::remove_dir_all(folder)?;
-            }
-        }
-        fs::create_dir(root)?;
-        // Or a tool that flushes its writes would pay for the removal too.
-        rustix::fs::syncfs(File::open(root)?)?;
+        start_afresh(root, state)?;
         cost(command)
     })?;
     fleet.check(root)?;

@@ -5,44 +5,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures_util::future::try_join;
-use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256, PublicKeyData};
-use rivet_identity::UnixTime;
-use rivet_identity::store::{Basis, Enrolment, KeyFingerprint, NodeRecord, NodeStore, TokenRecord};
-use rivet_protocol::{
-    ATTEST_PATH, Answer, AttestRequest, Base64, CHALLENGE_PATH, COMPILE_PATH, CertificateResponse,
-    ChallengeResponse, JoinToken, Proof, ProofKind, Statement,
-};
-use rivet_registry::{Registry, StateConfig};
-use rivet_testkit::{TestCa, TestFolder};
+use rivet_identity::store::NodeStore;
+use rivet_protocol::COMPILE_PATH;
+use rivet_testkit::TestFolder;
 use serde_json::{Value, json};
 
 use super::Bench;
 use super::support::fleet::{Fleet, facts};
 use super::support::load::Exchange;
+use super::support::newcomer::{Newcomer, attestation, register};
 use super::support::registry::{Database, Deployment, block_on, rate, wave};
 use super::support::table::{Table, time};
 
-const VERIFIER: &str = "join";
-const MANIFEST: &str = "apiVersion: auth.riptides.io/v1alpha1
-kind: Verifier
-metadata: {name: join}
-spec: {joinToken: {}}
-";
-const ATTESTATION: &str = r#"attestation {
-  manifests    = "manifests"
-  ca_cert_file = "attestation.pem"
-  ca_key_file  = "attestation-key.pem"
-  audience     = "https://rivet.example.com"
-}
-"#;
 const AT_ONCE: usize = 32;
-
-/// What a new host has before it makes contact.
-struct Newcomer {
-    token: JoinToken,
-    key: Vec<u8>,
-    csr: String,
-}
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     let hosts = bench.options.nodes as usize;
@@ -67,11 +42,9 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
 
 fn measure(bench: &Bench, database: Database, hosts: usize) -> Result<[String; 5]> {
     let scratch = TestFolder::new();
-    scratch.write("manifests/join.yaml", MANIFEST);
-    TestCa::new("Attestation CA").certificate().write(&scratch, "attestation");
-    let service = Deployment::start(bench, scratch, (database, Fleet(1000)), ATTESTATION)?;
-    let registry = Registry::new(&StateConfig::new(&service.uri))?;
-    registry.connect()?;
+    let block = attestation(&scratch);
+    let service = Deployment::start(bench, scratch, (database, Fleet(1000)), block)?;
+    let registry = service.registry()?;
 
     let (server, mut request) =
         (&service.server, json!({"environment": "production", "facts": facts("known")?}));
@@ -109,70 +82,4 @@ fn measure(bench: &Bench, database: Database, hosts: usize) -> Result<[String; 5
     let registered = block_on(async { Ok(registry.nodes().await?.len()) })?;
     ensure!(registered == hosts * 10, "{registered} nodes are registered, not {}", hosts * 10);
     Ok([rate(hosts, taken), served.to_string(), time(slowest), with_few, check_in()?])
-}
-
-/// Adds nodes straight to the registry.
-async fn register(registry: &Registry, numbers: std::ops::Range<usize>) -> Result<()> {
-    let add = async |offset| {
-        let (name, now) = (format!("attested:join:{}", numbers.start + offset), UnixTime::now());
-        let node = NodeRecord {
-            key: KeyFingerprint::of(name.as_bytes()),
-            origin: name.clone(),
-            name,
-            verifier: VERIFIER.into(),
-            bound: true,
-            claims: Default::default(),
-            enrolled_at: now,
-            attested_at: now,
-            expires_at: None,
-            rebind_until: None,
-        };
-        Ok(registry.enrol(Enrolment { node, basis: Basis::Proof, single_use: None }).await??)
-    };
-    wave(numbers.len(), 256, add).await.map(drop)
-}
-
-impl Newcomer {
-    fn new() -> Result<Self> {
-        let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
-        let csr = CertificateParams::default().serialize_request(&key)?.pem()?;
-        Ok(Self { token: JoinToken::generate(), key: key.subject_public_key_info(), csr })
-    }
-
-    fn record(&self) -> TokenRecord {
-        let key = self.token.public_key();
-        TokenRecord {
-            key,
-            name: key.name(),
-            verifier: VERIFIER.into(),
-            workload_id: None,
-            claims: Default::default(),
-            created_by: None,
-            expires_at: None,
-            max_uses: 1,
-            revoked: false,
-        }
-    }
-
-    async fn enrol(&self, service: &Deployment) -> Result<()> {
-        let client = service.client(None)?;
-        let request = json!({"verifier": VERIFIER, "csr": self.csr}).to_string();
-        let ChallengeResponse { nonce, audience } =
-            serde_json::from_slice(&service.post(&client, CHALLENGE_PATH, request).await?)?;
-        let statement = Statement {
-            purpose: ProofKind::JoinToken.as_str(),
-            audience: &audience,
-            verifier: VERIFIER,
-            nonce: &nonce.0,
-            node_key: &self.key,
-        };
-        let answer = Answer { signature: Base64(self.token.sign(&statement.to_bytes())), nonce };
-        let proof =
-            Proof::JoinToken { public_key: Base64(self.token.public_key().0.into()), answer };
-        let request = AttestRequest { verifier: VERIFIER.into(), csr: self.csr.clone(), proof };
-        let answer = service.post(&client, ATTEST_PATH, serde_json::to_string(&request)?).await?;
-        let issued: CertificateResponse = serde_json::from_slice(&answer)?;
-        ensure!(issued.certificate.contains("BEGIN CERTIFICATE"), "{} got nothing", issued.node);
-        Ok(())
-    }
 }

@@ -9,9 +9,10 @@ use rivet_testkit::{TestCertificate, TestFolder};
 use serde_json::{Value, json};
 
 use super::Bench;
-use super::support::fleet::{Fleet, facts};
+use super::support::fleet::{self, Fleet, facts};
 use super::support::measure::{cost, median};
 use super::support::registry::{Database, Deployment, block_on, rate, wave};
+use super::support::server::published;
 use super::support::table::{Table, memory, ratio, time};
 use crate::process::Run;
 
@@ -72,15 +73,7 @@ fn check_in(service: &Deployment, nodes: &[TestCertificate]) -> Result<Duration>
 
 /// The time for as many reports as there are nodes: each on a new connection, and on a few kept ones.
 fn report(service: &Deployment, nodes: &[TestCertificate]) -> Result<[Duration; 2]> {
-    let change = |number| {
-        let diff = "content: 512 bytes -> 514 bytes\n@@ -1,3 +1,3 @@\n # app\n-workers = 4\n+workers = 8\n";
-        json!({"address": format!("module.app[\"app-{number:04}\"].file.conf[\"0\"]"),
-            "status": "changed", "details": [diff]})
-    };
-    let summary = json!({"changed": 10, "unchanged": RESOURCES - 10, "failed": 0, "skipped": 0});
-    let body = json!({"report": {"id": "@ID@", "environment": "production", "summary": summary,
-        "resources": (0..10).map(change).collect::<Vec<_>>()}})
-    .to_string();
+    let body = fleet::report(Fleet(RESOURCES), 10);
     let send = async |client: &_, id: usize| {
         service
             .post(client, REPORTS_PATH, body.replace("\"@ID@\"", &id.to_string()))
@@ -123,12 +116,11 @@ fn preview(
     scratch.write(&path, format!("{original}one more line\n"));
     let mut publish = bench.rivet();
     publish
-        .args(["release", "publish", "--json", "--store"])
+        .args(["release", "publish", "--store"])
         .args([scratch.join("store"), scratch.join("site")]);
-    let published: Value = serde_json::from_str(&publish.read()?)?;
+    let release = published(&mut publish)?;
     scratch.write(&path, original);
 
-    let release = published["release"].as_str().context("no release was published")?;
     let words = format!("preview --json --environment production --release {release}");
     let preview: Value = serde_json::from_str(&service.command(bench, &words).read()?)?;
     let found =

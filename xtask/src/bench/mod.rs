@@ -6,14 +6,18 @@
 mod apply;
 mod asset;
 mod authoring;
+mod chart;
+mod commands;
 mod enrolment;
 mod fleet;
 mod identity;
 mod mixed;
 mod plugin;
 mod publish;
+mod scale;
 mod service;
-mod support;
+mod shapes;
+pub(crate) mod support;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -22,6 +26,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
+use self::chart::Chart;
 use crate::needs::{Need, missing_packages};
 use crate::process::{Run, is_root};
 use crate::workspace::{BINARIES, EXAMPLE_PLUGIN, cargo, fixture, metadata};
@@ -43,15 +48,21 @@ pub(crate) struct Options {
     /// How many nodes `enrolment` and `fleet` have
     #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(10..))]
     nodes: u32,
+    /// How many hosts `scale` has
+    #[arg(long, default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(10..))]
+    hosts: u32,
     /// Seconds of load that warm puppetserver's JIT before it is measured
     #[arg(long, default_value_t = 180, value_name = "SECONDS")]
     warm_up: u64,
     /// Measure the `rivet` and `rivet-server` in this folder instead of building them
     #[arg(long, value_name = "DIR")]
     binaries: Option<PathBuf>,
+    /// Draw the figures of `service` and `apply` at 1,000 resources into this SVG file
+    #[arg(long, value_name = "FILE", conflicts_with = "quick")]
+    chart: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Subject {
     /// `rivet apply` of the fleet site, beside cf-agent and `puppet apply`
     Apply,
@@ -73,6 +84,12 @@ enum Subject {
     Plugin,
     /// Publishing 5,000 files and a 1 GB asset to MinIO, beside `rclone copy`
     Publish,
+    /// 100,000 hosts that each get a catalog and report, from one service
+    Scale,
+    /// Sites of other shapes than the fleet's, at a usual size and ten times it
+    Shapes,
+    /// Every other command and endpoint, at a usual size and ten times it
+    Commands,
 }
 
 impl Subject {
@@ -88,6 +105,9 @@ impl Subject {
             Self::Identity => identity::run(),
             Self::Plugin => plugin::run(bench),
             Self::Publish => publish::run(bench),
+            Self::Scale => scale::run(bench),
+            Self::Shapes => shapes::run(bench),
+            Self::Commands => commands::run(bench),
         }
     }
 
@@ -128,6 +148,11 @@ impl Bench<'_> {
         Command::new(self.binary("rivet"))
     }
 
+    /// A command that runs `rivet-server`.
+    fn rivet_server(&self) -> Command {
+        Command::new(self.binary("rivet-server"))
+    }
+
     /// Whether the peers are measured too. If so, this process is under `isolated.sh`.
     fn peers(&self) -> bool {
         !self.options.quick
@@ -149,6 +174,13 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
     let peers = !options.quick;
     ensure!(!peers || is_root(), "the peers need root; `--quick` leaves them out");
+    let chart = options.chart.as_deref().map(Chart::new).transpose()?;
+    let is_charted = [Subject::Service, Subject::Apply].iter().all(|it| subjects.contains(it))
+        && options.sizes.contains(&chart::RESOURCES);
+    ensure!(
+        chart.is_none() || is_charted,
+        "a chart needs `service` and `apply` at 1,000 resources"
+    );
     if peers {
         Need::Apt(&["iproute2"]).meet()?;
     }
@@ -164,8 +196,11 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             command.arg(&harness);
         }
         command.args(std::env::args_os().skip(1));
+        command.envs(chart.as_ref().map(Chart::variable));
         let status = command.env(JOB, format!("{position}:{}", binaries.display())).status()?;
         ensure!(status.success(), "the benchmark failed");
+        // As soon as it can be drawn, so that a later subject's failure does not lose it.
+        chart.as_ref().map(Chart::draw_if_complete).transpose()?;
     }
     Ok(())
 }

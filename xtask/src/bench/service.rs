@@ -13,6 +13,7 @@ use rivet_testkit::TestFolder;
 use serde_json::{Value, json};
 
 use super::Bench;
+use super::chart::{self, Work};
 use super::support::fleet::{Fleet, facts};
 use super::support::load::{Endpoint, Exchange, Served};
 use super::support::measure::Process;
@@ -55,6 +56,8 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         );
         let peer = theirs.as_ref().map(|theirs| ("puppetserver", theirs));
         for (name, figures) in [("rivet-server", ours)].into_iter().chain(peer) {
+            chart::note(Work::NewHost, size, name, figures.fresh.cpu)?;
+            chart::note(Work::Unchanged, size, name, figures.unchanged.cpu)?;
             table.row([
                 name.into(),
                 time(figures.fresh.cpu),

@@ -1,11 +1,11 @@
 //! The time, CPU and memory of commands and of running processes.
 
-use std::io::{self, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::process::Run;
 
@@ -23,6 +23,11 @@ pub(crate) struct Cost {
 
 /// Runs a command that must exit with 0. Its output is shown only if it does not.
 pub(crate) fn cost(command: &mut Command) -> Result<Cost> {
+    cost_of_printing(command, "")
+}
+
+/// The same, for a command that must print `expected` on either stream.
+pub(crate) fn cost_of_printing(command: &mut Command, expected: &str) -> Result<Cost> {
     let mut output = tempfile::tempfile()?;
     command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
     // Setting the group makes std fork rather than vfork. After a vfork, the kernel would count
@@ -33,11 +38,19 @@ pub(crate) fn cost(command: &mut Command) -> Result<Cost> {
     let (status, usage) = wait(child.id())?;
     let wall = start.elapsed();
 
-    let mut text = Vec::new();
+    // A line at a time, since the next command's peak memory starts at what this process holds.
     output.rewind()?;
-    output.read_to_end(&mut text)?;
-    let text = String::from_utf8_lossy(&text);
-    ensure!(status.success(), "`{}` failed: {status}\n{text}", command.display());
+    let mut lines = BufReader::new(&output).lines();
+    let printed =
+        expected.is_empty() || lines.any(|line| line.is_ok_and(|it| it.contains(expected)));
+    if !status.success() || !printed {
+        let mut text = Vec::new();
+        output.rewind()?;
+        output.read_to_end(&mut text)?;
+        let text = String::from_utf8_lossy(&text);
+        ensure!(status.success(), "`{}` failed: {status}\n{text}", command.display());
+        bail!("`{}` did not print {expected:?}:\n{text:.2000}", command.display());
+    }
     let duration = |time: libc::timeval| {
         Duration::from_secs(time.tv_sec as u64) + Duration::from_micros(time.tv_usec as u64)
     };
@@ -79,11 +92,44 @@ impl Process {
         Ok(Duration::from_secs(ticks.into()) / rustix::param::clock_ticks_per_second() as u32)
     }
 
+    /// What one piece of work costs this service, which must be idle otherwise, and its result.
+    pub(crate) fn cost_of<T>(self, work: impl FnOnce() -> Result<T>) -> Result<(Cost, T)> {
+        let (before, start) = (self.exact_cpu()?, Instant::now());
+        let result = work()?;
+        let wall = start.elapsed();
+        Ok((Cost { wall, cpu: self.exact_cpu()? - before, memory: self.peak_memory()? }, result))
+    }
+
+    /// Its CPU time to a nanosecond, for work too short to count in ticks.
+    #[expect(unsafe_code, reason = "std and rustix do not wrap another process's CPU clock")]
+    fn exact_cpu(self) -> Result<Duration> {
+        // A thread's time is added when it stops running.
+        std::thread::sleep(Duration::from_millis(1));
+        let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+        // SAFETY: both pointers are to live values of the types that the calls fill in.
+        let read = unsafe {
+            libc::clock_getcpuclockid(self.0 as libc::pid_t, &mut clock) == 0
+                && libc::clock_gettime(clock, &mut time) == 0
+        };
+        ensure!(read, "cannot read the CPU clock of process {}", self.0);
+        Ok(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+    }
+
     /// The most resident memory that it has had, in bytes.
     pub(crate) fn peak_memory(self) -> Result<u64> {
+        self.bytes("VmHWM:")
+    }
+
+    /// Its resident memory now, in bytes.
+    pub(crate) fn memory(self) -> Result<u64> {
+        self.bytes("VmRSS:")
+    }
+
+    fn bytes(self, field: &str) -> Result<u64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.0))?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        Ok(line.context("no VmHWM in /proc/PID/status")?.trim().parse::<u64>()? * 1024)
+        let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+        let line = line.with_context(|| format!("no {field} in /proc/PID/status"))?;
+        Ok(line.trim().parse::<u64>()? * 1024)
     }
 }
 

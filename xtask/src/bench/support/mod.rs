@@ -1,8 +1,10 @@
 //! What the benchmark's subjects share.
 
 pub(super) mod fleet;
+pub(super) mod growth;
 pub(super) mod load;
-pub(super) mod measure;
+pub(crate) mod measure;
+pub(super) mod newcomer;
 pub(super) mod registry;
 pub(super) mod server;
 pub(super) mod table;

@@ -1,12 +1,16 @@
 //! A service that has a registry, and many hosts that call it at once.
 
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use rivet_http::{Bytes, Client};
+use rivet_http::{Bytes, Client, Request};
+use rivet_protocol::COMPILE_PATH;
+use rivet_registry::{Registry, StateConfig};
 use rivet_testkit::{Postgres, TestCertificate, TestFolder};
+use tokio::runtime::Runtime;
 
 use super::fleet::Fleet;
 use super::server::Server;
@@ -33,7 +37,7 @@ impl Database {
 pub(crate) struct Deployment {
     pub(crate) server: Server,
     /// The registry's.
-    pub(crate) uri: String,
+    uri: String,
     pub(crate) scratch: TestFolder,
     _postgres: Option<Postgres>,
 }
@@ -43,7 +47,18 @@ impl Deployment {
     pub(crate) fn start(
         bench: &Bench,
         scratch: TestFolder,
+        kind: (Database, Fleet),
+        blocks: &str,
+    ) -> Result<Self> {
+        Self::start_at(bench, scratch, kind, "/srv/fleet".as_ref(), blocks)
+    }
+
+    /// The same, for hosts that build their tree under `root`.
+    pub(crate) fn start_at(
+        bench: &Bench,
+        scratch: TestFolder,
         (database, fleet): (Database, Fleet),
+        root: &Path,
         blocks: &str,
     ) -> Result<Self> {
         let postgres = matches!(database, Database::Postgres).then(Postgres::start);
@@ -53,14 +68,14 @@ impl Deployment {
             "{blocks}state {{\n uri = {uri:?}\n}}\nallow \"all\" {{\n\
              principal_prefix = \"mtls:uri:urn:rivet:node:\"\n environments = [\"production\"]\n}}\n"
         );
-        let site = fleet.site(&scratch, "/srv/fleet".as_ref())?;
+        let site = fleet.site(&scratch, root)?;
         let server = Server::start_with(bench, &scratch, &site, &blocks)?;
         Ok(Self { server, uri, scratch, _postgres: postgres })
     }
 
     /// `rivet-server` with these words and this configuration.
     pub(crate) fn command(&self, bench: &Bench, words: &str) -> Command {
-        let mut command = Command::new(bench.binary("rivet-server"));
+        let mut command = bench.rivet_server();
         command.args(words.split(' ')).arg("--config").arg(self.scratch.join("server.hcl"));
         command
     }
@@ -76,12 +91,38 @@ impl Deployment {
 
     /// The body of a successful answer.
     pub(crate) async fn post(&self, client: &Client, path: &str, body: String) -> Result<Bytes> {
-        let url = self.server.compile.url.replace("/v1/compile", path);
-        let response = client.post(&url).json(body).send().await?;
-        let (status, answer) = (response.status(), response.bytes(256 << 20).await?);
-        ensure!(status.is_success(), "{path} answered {status}: {}", answer.escape_ascii());
-        Ok(answer)
+        answer(client.post(&self.url(path)).json(body)).await.with_context(|| path.to_owned())
     }
+
+    /// The URL of an endpoint. It has an address, since looking up a name takes a thread.
+    pub(crate) fn url(&self, path: &str) -> String {
+        self.server.compile.url.replace("localhost", "127.0.0.1").replace(COMPILE_PATH, path)
+    }
+
+    /// A connection to its registry.
+    pub(crate) fn registry(&self) -> Result<Registry> {
+        let registry = Registry::new(&StateConfig::new(&self.uri))?;
+        registry.connect()?;
+        Ok(registry)
+    }
+}
+
+/// Waits a while for so many nodes' check-ins, which are recorded after they are answered.
+pub(crate) async fn await_check_ins(registry: &Registry, count: usize) -> Result<()> {
+    let (production, start) = ("production".parse()?, Instant::now());
+    while registry.count_inputs(&production).await? < count as u64 && start.elapsed().as_secs() < 10
+    {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    Ok(())
+}
+
+/// Sends a request, and returns the body of its answer if that is a success.
+pub(crate) async fn answer(request: Request) -> Result<Bytes> {
+    let response = request.send().await?;
+    let (status, answer) = (response.status(), response.bytes(256 << 20).await?);
+    ensure!(status.is_success(), "the answer is {status}: {}", answer.escape_ascii());
+    Ok(answer)
 }
 
 /// Runs `host` for each number below `count`, so many at once, and returns the time that it took.
@@ -97,8 +138,13 @@ pub(crate) async fn wave(
 }
 
 /// The load takes one thread, which leaves the other cores to the service and its database.
+pub(crate) fn runtime() -> Result<Runtime> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
+}
+
+/// Runs `work` on a [`runtime`] of its own.
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+    runtime()?.block_on(work)
 }
 
 /// How many a second.

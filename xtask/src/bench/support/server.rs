@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rivet_testkit::{TestCa, TestFolder};
+use serde_json::Value;
 
 use super::load::Endpoint;
 use super::measure::{Cost, Process, cost};
 use crate::bench::Bench;
+use crate::process::Run;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -83,7 +85,7 @@ impl Server {
         scratch.folder("facts.d");
 
         let log = File::create(scratch.join("server.log"))?;
-        let mut command = Command::new(bench.binary("rivet-server"));
+        let mut command = bench.rivet_server();
         command.arg("--config").arg(config).envs(variables.iter().copied()).stdin(Stdio::null());
         let mut server = Self {
             agent_config: scratch.write("agent.hcl", agent_config(&url)),
@@ -118,6 +120,12 @@ impl Drop for Server {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// Runs `rivet release publish`, and returns the release's digest.
+pub(crate) fn published(command: &mut Command) -> Result<String> {
+    let report: Value = serde_json::from_str(&command.arg("--json").read()?)?;
+    Ok(report["release"].as_str().context("no release was published")?.into())
 }
 
 fn folder_store(scratch: &TestFolder) -> String {
