@@ -11,7 +11,7 @@ use crate::{
     budget::Budget,
     functions::{Fault, Flow, Function},
     ir::{Call, Callee, Expr, Op},
-    value::{Marks, Value},
+    value::{Marks, Origin, Value},
 };
 
 /// The evaluated arguments of a call, and where they were written.
@@ -114,7 +114,7 @@ impl Evaluator<'_> {
             }
         }
         let result = (function.call)(&mut self.budget, arguments.values)
-            .map_err(|fault| arguments.fault(fault))?;
+            .map_err(|fault| self.blame_argument(arguments, fault))?;
         // A function charges for what its result holds, and for the headers of what is nested in it.
         self.budget.bytes(match result.nesting() {
             0 => result.as_str().map_or(0, |_| Budget::TEXT_HEADER_BYTES),
@@ -125,6 +125,15 @@ impl Evaluator<'_> {
         } else {
             marks
         }))
+    }
+
+    #[cold]
+    fn blame_argument(&self, arguments: &Arguments<'_>, fault: Fault) -> Error {
+        let wrong = match fault {
+            Fault::Argument(index, _) => arguments.values.get(index),
+            _ => None,
+        };
+        self.blame(arguments.fault(fault), wrong.map_or(Origin::NONE, Value::origin))
     }
 
     /// `decoder(file(path))`, computed once for the release.

@@ -51,6 +51,7 @@ fn each_use_of_a_wrong_value_names_its_file_and_key() {
         (output("map(number)", "local.data.copy"), "copy", "common.yaml"),
         (output("any", "local.data.app.workers + 1"), "app.workers", "web.json"),
         (output("any", "!local.data.app.enabled"), "app.enabled", "web.json"),
+        (output("any", "keys(local.data.app.mode)"), "app.mode", "web.json"),
         (output("any", "local.data.app.workers.most"), "app.workers", "web.json"),
         (output("any", "\"n=${local.data.app.limts}\""), "app.limts", "web.json"),
         (output("any", "local.data.app.enabled ? 1 : 2"), "app.enabled", "web.json"),
