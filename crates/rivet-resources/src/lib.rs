@@ -21,5 +21,5 @@ mod types;
 
 pub use command::capture;
 pub use context::{Assets, Context, Event, Events, Journal, Options, RunMode};
-pub use engine::{Refusal, preflight, run};
+pub use engine::{Refusal, run};
 pub use report::{Difference, ErrorReport, Outcome, Report, Status, Summary};

@@ -44,7 +44,7 @@ pub enum Refusal {
 }
 
 /// Checks that every resource which takes part is of a type that can be applied here.
-pub fn preflight(catalog: &Catalog, options: &Options, plugins: &Approved) -> Result<(), Refusal> {
+fn preflight(catalog: &Catalog, options: &Options, plugins: &Approved) -> Result<(), Refusal> {
     let others = catalog.resources().iter().filter(|it| !types::is_supported(it));
     others.filter(|it| options.selects(it)).try_for_each(|resource| {
         let (address, type_name) = (resource.address.to_string(), resource.type_name().into());

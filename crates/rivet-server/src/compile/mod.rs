@@ -20,6 +20,7 @@ pub use problems::describe;
 pub(crate) use shapes::Shapes;
 
 use self::cache::CompileCache;
+pub(crate) use self::pool::STACK_BYTES;
 use self::pool::{Pool, Unfinished};
 use crate::api::{Failure, Room};
 use crate::config::Limits;

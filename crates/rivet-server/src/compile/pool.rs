@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use crate::lock;
 
 /// The evaluator maps a new stack whenever it runs short, which it should not on every compile.
-const STACK_BYTES: usize = 32 << 20;
+pub(crate) const STACK_BYTES: usize = 32 << 20;
 
 /// Dropping the pool lets its threads finish what is queued, and then end.
 pub(crate) struct Pool {

@@ -12,14 +12,12 @@ use serde::Serialize;
 
 use super::diff::{self, Change, Texts};
 use super::{Fleet, failed};
-use crate::compile::describe;
+use crate::compile::{STACK_BYTES, describe};
 use crate::library::Site;
 use crate::lock;
 
 /// Nodes whose facts are in memory at once.
 const PAGE: u32 = 256;
-/// As the service's compile threads have.
-const STACK_BYTES: usize = 32 << 20;
 
 /// What a candidate release would do to an environment's nodes.
 #[derive(Debug, Serialize)]
