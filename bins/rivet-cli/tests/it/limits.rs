@@ -87,6 +87,28 @@ fn a_file_of_code_data_or_template() {
 }
 
 #[test]
+fn the_largest_ordinary_document_is_decoded_within_the_budget() {
+    for (decoder, [start, row, end]) in [
+        (
+            "json",
+            ["[", r#"{"name":"web-01.example.com","address":"192.0.2.10","port":8443},"#, "{}]"],
+        ),
+        (
+            "yaml",
+            ["", "- name: web-01.example.com\n  address: 192.0.2.10\n  roles: [web]\n", "- 1"],
+        ),
+        ("csv", ["name,address\n", "web-01.example.com,192.0.2.10\n", "a,b"]),
+    ] {
+        let rows = (4 * MIB - 20) / row.len();
+        let value = format!("length({decoder}decode(file(\"d\")))");
+        assert_gives(
+            &with_file(&value, "site/d", &[start, &row.repeat(rows), end].concat()),
+            rows + 1,
+        );
+    }
+}
+
+#[test]
 fn a_secret() {
     let path = "secrets/production/s";
     let host = with_file(r#"length(secret("s"))"#, path, &"x".repeat(MIB));

@@ -1,22 +1,21 @@
 //! Values to and from text.
 
-use std::sync::Arc;
-
 use base64::{
     Engine, alphabet,
     engine::{GeneralPurpose, GeneralPurposeConfig},
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use rivet_diagnostic::{Diagnostic, Source};
+use rivet_diagnostic::Source;
 
 use super::{
     Fault, Flow, Function, Outcome,
     arguments::{Arguments, built, copied, wrong},
     function,
+    readers::{self, Reader},
 };
 use crate::{
     budget::Budget,
-    formats::{EncodeError, csv, ini, json, toml, yaml},
+    formats::{EncodeError, ini, json, toml, yaml},
     value::Value,
 };
 
@@ -42,7 +41,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         "csvdecode(string)",
         "A map of strings for each row, keyed by the first row.",
         r#"csvdecode("name,port\nweb,80")"#,
-        |budget, args| decode(budget, args, "CSV", csv::decode),
+        |budget, args| decode(budget, args, &readers::CSV),
     )
     .with(Flow::Decodes),
     function(
@@ -56,7 +55,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         "jsondecode(string)",
         "The value that the JSON stands for.",
         r#"jsondecode("{\"a\": [1]}")"#,
-        |budget, args| decode(budget, args, "JSON", json::decode_keeping_last),
+        |budget, args| decode(budget, args, &readers::JSON),
     )
     .with(Flow::Decodes),
     function(
@@ -69,7 +68,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         "tomldecode(string)",
         "The map that the TOML stands for. Dates and times are strings.",
         r#"tomldecode("[server]\nport = 80")"#,
-        |budget, args| decode(budget, args, "TOML", toml::decode),
+        |budget, args| decode(budget, args, &readers::TOML),
     )
     .with(Flow::Decodes),
     function(
@@ -102,7 +101,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         "yamldecode(string)",
         "The value that one YAML 1.2 document stands for.",
         r#"yamldecode("ports: [80, 443]")"#,
-        |budget, args| decode(budget, args, "YAML", yaml::decode),
+        |budget, args| decode(budget, args, &readers::YAML),
     )
     .with(Flow::Decodes),
     function(
@@ -137,27 +136,11 @@ fn encode(
     Ok(encoder(budget, &args[0]).map_err(|error| error.of(0))?.into())
 }
 
-fn decode(
-    budget: &mut Budget,
-    args: &[Value],
-    format: &str,
-    decoder: fn(&Arc<Source>) -> Result<Value, Diagnostic>,
-) -> Outcome {
-    let text = args.text(0)?;
-    // In each of these formats, every element but the first comes after one of these bytes.
-    let elements = text.bytes().filter(|byte| b",:=.-[{\n\r".contains(byte)).count() as u64;
-    budget.elements(5 * elements)?;
-    budget.bytes(2 * text.len() as u64)?;
-    // What each reader was measured to take: steps to set it up, and bytes for an element while it reads.
-    let (setup, scratch) = match format {
-        "CSV" => (500, 0),
-        "TOML" => (150, 1024),
-        _ => (150, 288),
-    };
-    budget.scratch(scratch * elements)?;
-    budget.steps(setup + text.len() as u64 / 4)?;
+fn decode(budget: &mut Budget, args: &[Value], reader: &Reader) -> Outcome {
+    let (text, format) = (args.text(0)?, reader.format);
+    reader.charge(budget, &text)?;
     let value = Source::from_text_file(format, text.as_bytes())
-        .and_then(|source| decoder(&source))
+        .and_then(|source| (reader.decode)(&source))
         .map_err(|error| {
             let start = error.span().map(|span| span.start());
             let place = start

@@ -11,6 +11,7 @@ pub(crate) mod merge;
 mod network;
 mod numeric;
 mod path;
+mod readers;
 mod regex;
 pub(crate) mod set;
 mod string;

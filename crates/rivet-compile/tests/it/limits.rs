@@ -75,6 +75,16 @@ fn loops_and_doubling_meet_the_budget() {
 }
 
 #[test]
+fn a_reader_is_charged_for_the_tokens_that_it_holds_even_if_they_make_no_value() {
+    for (decoder, start, token) in [("toml", "", "} "), ("yaml", "[[", "? "), ("yaml", "[[", "&a ")]
+    {
+        let text = start.to_owned() + &token.repeat(100_000);
+        let site = output(&format!("try({decoder}decode(facts.text), 0)"));
+        assert_names_a_limit(token, &small(site).facts(json!({ "text": text })));
+    }
+}
+
+#[test]
 fn a_pattern_costs_the_same_whether_or_not_it_was_compiled_before() {
     let with_steps = |steps| {
         output(r#"[for n in range(facts.n) : regex("only-here|\\d", n)]"#)
