@@ -13,7 +13,8 @@ use crate::TestFolder;
 /// A server with one empty bucket, stopped on drop.
 #[derive(Debug)]
 pub struct Minio {
-    process: Child,
+    program: PathBuf,
+    process: Option<Child>,
     address: SocketAddr,
     data: TestFolder,
 }
@@ -40,6 +41,22 @@ impl Minio {
         // MinIO does not report a port that it chose.
         let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|free| free.local_addr());
         let address = free.expect("a free port");
+        let mut minio = Self { program: program.to_owned(), process: None, address, data };
+        minio.resume();
+        minio
+    }
+
+    /// Ends the server with SIGKILL.
+    pub fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            let _ = process.kill();
+            let _ = process.wait();
+        }
+    }
+
+    /// Starts it again on the same port, and waits until it serves.
+    pub fn resume(&mut self) {
+        let Self { program, address, data, .. } = &*self;
         let process = Command::new(program)
             .args(["server", "--quiet", "--address", &address.to_string(), "--certs-dir"])
             .args([data.join("certs"), data.join("data")])
@@ -52,14 +69,18 @@ impl Minio {
             .stderr(File::create(data.join("log")).expect("a log can be made"))
             .spawn()
             .unwrap_or_else(|error| panic!("cannot start {}: {error}", program.display()));
-        let mut minio = Self { process, address, data };
+        self.process = Some(process);
         let deadline = Instant::now() + Duration::from_secs(60);
-        while !minio.is_ready() {
-            let running = minio.process.try_wait().is_ok_and(|exit| exit.is_none());
-            assert!(running && Instant::now() < deadline, "MinIO: {}", minio.data.read("log"));
+        while !self.is_ready() {
+            let running = self.process.as_mut().is_some_and(|it| matches!(it.try_wait(), Ok(None)));
+            assert!(running && Instant::now() < deadline, "MinIO: {}", self.data.read("log"));
             thread::sleep(Duration::from_millis(100));
         }
-        minio
+    }
+
+    /// The folder in which it keeps the bucket's objects, neither compressed nor encrypted.
+    pub fn bucket_folder(&self) -> PathBuf {
+        self.data.join("data").join(Self::BUCKET)
     }
 
     /// Where the server listens.
@@ -85,7 +106,6 @@ impl Minio {
 
 impl Drop for Minio {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        self.kill();
     }
 }
