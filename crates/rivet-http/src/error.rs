@@ -58,7 +58,13 @@ impl Error {
             ErrorKind::Connect => "cannot connect",
             _ => "the connection was interrupted",
         };
-        Self::new(kind, url, format!("{what}: {}", describe(error)))
+        // For this, rustls refers the reader to its manual for programmers.
+        let mut io = causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>());
+        let why = match io.any(|io| io.kind() == io::ErrorKind::UnexpectedEof) {
+            true => "closed by the other side".to_owned(),
+            false => describe(error),
+        };
+        Self::new(kind, url, format!("{what}: {why}"))
     }
 
     /// What kind of failure this is.

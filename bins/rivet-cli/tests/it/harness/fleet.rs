@@ -6,7 +6,7 @@ use std::process::Command;
 use rivet_testkit::{TestCa, TestCertificate, TestFolder, binary};
 use serde_json::Value;
 
-use super::{Host, Run, Running, rivet, wait_until};
+use super::{Host, Proxy, Run, Running, rivet, wait_until};
 
 /// Admits every node of the fleet's CA to `production` and `staging`.
 pub(crate) const MTLS: &str = r#"
@@ -118,6 +118,15 @@ impl Fleet {
     /// Points the host at the server, with this body for its `authentication` block.
     pub(crate) fn connect(&self, host: &Host, authentication: &str) {
         configure(host, &self.url, &self.server_ca, authentication);
+    }
+
+    /// Has a host that is connected reach the server through a new proxy.
+    pub(crate) fn interpose(&self, host: &Host) -> Proxy {
+        let address = self.url.trim_start_matches("https://");
+        let proxy = Proxy::to(address.parse().unwrap());
+        let config = host.read("agent.hcl").replace(address, &proxy.address().to_string());
+        host.write("agent.hcl", config);
+        proxy
     }
 
     pub(crate) fn log(&self) -> String {

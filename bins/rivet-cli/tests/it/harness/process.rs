@@ -1,11 +1,12 @@
 //! Running the real binaries, and asserting on how they ended.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rivet_testkit::TestFolder;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitIdStatus, kill_process, waitid};
 use serde_json::Value;
 
 /// Reached only by a test that is failing, so it is long enough for any machine.
@@ -13,7 +14,12 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The `rivet` binary, with nothing of this machine's environment.
 pub(crate) fn rivet() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_rivet"));
+    hermetic(env!("CARGO_BIN_EXE_rivet"))
+}
+
+/// Any program, with nothing of this machine's environment.
+pub(crate) fn hermetic(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
     // Without credentials, each cloud's SDK would look for a metadata service.
     command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true").stdin(Stdio::null());
     command.env("GOOGLE_APPLICATION_CREDENTIALS", "/nonexistent/credentials.json");
@@ -23,8 +29,17 @@ pub(crate) fn rivet() -> Command {
 /// Sleeps until something has happened.
 #[track_caller]
 pub(crate) fn wait_until(what: &str, happened: impl Fn() -> bool) {
+    wait_for(what, || happened().then_some(()));
+}
+
+/// Tries until there is a value, and sleeps between tries.
+#[track_caller]
+pub(crate) fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
     let deadline = Instant::now() + PATIENCE;
-    while !happened() {
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
@@ -67,6 +82,22 @@ impl Running {
 
     pub(crate) fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.peek(WaitIdOptions::NOHANG).is_some()
+    }
+
+    /// Stops it where it is, until SIGCONT. False if it had ended.
+    pub(crate) fn freeze(&self) -> bool {
+        self.signal(Signal::STOP);
+        self.peek(WaitIdOptions::STOPPED).is_some_and(|status| status.stopped())
+    }
+
+    /// It is not reaped, so its id stays its own and a later signal can reach no other process.
+    fn peek(&self, options: WaitIdOptions) -> Option<WaitIdStatus> {
+        let options = options | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(Pid::from_child(&self.child)), options).unwrap()
     }
 
     pub(crate) fn wait(mut self) -> Ran {
@@ -144,7 +175,7 @@ impl Ran {
             .unwrap_or_else(|error| panic!("{error}\n{}", self.both()))
     }
 
-    fn both(&self) -> String {
+    pub(crate) fn both(&self) -> String {
         format!("--- stdout\n{}--- stderr\n{}", self.stdout, self.stderr)
     }
 }
