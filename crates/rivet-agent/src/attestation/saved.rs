@@ -1,7 +1,7 @@
 //! `identity/` in the state folder: the node's key and its latest certificate.
 
 use std::path::PathBuf;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256, PublicKeyData};
 use rivet_catalog::Digest;
@@ -66,6 +66,8 @@ impl Folder {
     pub(super) fn save(&self, certificate: &NodeCertificate) -> Result<(), Error> {
         let path = self.certificate_path();
         let json = serde_json::to_vec_pretty(certificate).expect("it has only string keys");
+        // Whichever write a killed run left unfinished, this one follows it.
+        files::sweep(&self.0, Duration::ZERO);
         files::replace(&path, &[&json]).map(drop).map_err(Error::io("write", &path))
     }
 

@@ -7,7 +7,7 @@ use rivet_testkit::{TestCa, TestFolder, manifest};
 use serde_json::json;
 
 use super::{Attesting, CERTIFICATE, age_certificate, certificate};
-use crate::harness::{Host, Run};
+use crate::harness::{Host, Run, wait_for};
 
 const TOKEN: &str = "a-token-that-nobody-could-guess";
 
@@ -62,6 +62,38 @@ fn a_host_that_lost_its_reply_or_outlived_its_certificate_needs_only_its_key() {
     std::thread::sleep(Duration::from_secs(9));
     host.run().ran().succeeds().changes(0);
     assert_ne!(certificate(&host), expired);
+}
+
+#[test]
+fn a_host_that_is_killed_between_spending_its_token_and_the_reply_is_not_stranded() {
+    let service = start("", "");
+    let first = host(&service);
+    service.fleet.publish(&first, "production");
+    let proxy = service.fleet.interpose(&first);
+
+    // Every piece is held until it is known not to be the reply, which is logged before it is sent.
+    let traps: Vec<_> = (0..100).map(|step| proxy.trap(step)).collect();
+    let run = first.run().start();
+    let mut pieces = traps.iter().map(|trap| wait_for("a piece comes", || trap.try_recv().ok()));
+    let held = pieces.find(|_| service.fleet.logged("endpoint", "attest").is_some()).unwrap();
+    drop(run);
+    held.cut();
+    drop(traps);
+    assert!(!first.join(CERTIFICATE).exists());
+
+    host(&service).run().ran().fails_with("bound to another key");
+    fs::remove_file(first.join("token")).unwrap();
+    first.run().ran().succeeds().changes(1);
+}
+
+#[test]
+fn a_key_that_a_killed_run_was_writing_is_removed() {
+    let service = start("", "");
+    let host = host(&service);
+    let partial = host.write("state/identity/.rivet-partial-key", "-----BEGIN PRIVATE KEY-----");
+    service.fleet.publish(&host, "production");
+    host.run().ran().succeeds();
+    assert!(!partial.exists());
 }
 
 #[test]
