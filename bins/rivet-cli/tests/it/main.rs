@@ -7,6 +7,7 @@ mod authoring;
 mod bad_service;
 mod delivery;
 mod facts;
+mod faults;
 mod fleet;
 mod full;
 mod harness;
