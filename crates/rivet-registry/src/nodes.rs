@@ -1,6 +1,6 @@
 //! All that is known of nodes of every kind, gathered from the other modules' tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use rivet_identity::UnixTime;
@@ -42,7 +42,26 @@ impl Node {
 impl Registry {
     /// Every node, by name.
     pub async fn nodes(&self) -> Result<Vec<Node>> {
-        self.workers.read(nodes).await
+        self.workers.read(|connection| nodes(connection, None)).await
+    }
+
+    /// The node of this name, without reading the others.
+    pub async fn node_named(&self, name: &str) -> Result<Option<Node>> {
+        let name = name.to_owned();
+        Ok(self.workers.read(move |connection| nodes(connection, Some(&name))).await?.pop())
+    }
+
+    /// The names of the nodes that end so.
+    pub async fn names_ending(&self, ending: &str) -> Result<BTreeSet<String>> {
+        let sql = "SELECT node FROM (
+                SELECT node FROM check_ins UNION ALL SELECT node FROM last_runs
+                UNION ALL SELECT node FROM revocations
+                UNION ALL SELECT name FROM attested_nodes WHERE rebind_until IS NULL
+            ) AS nodes WHERE substr(node, length(node) - length($1) + 1) = $1";
+        let parameters = cells![ending];
+        self.workers
+            .read(move |connection| connection.all(sql, parameters.clone(), Row::take))
+            .await
     }
 
     /// Deletes a node's facts, check-ins and reports. False if it had none.
@@ -68,22 +87,40 @@ impl Registry {
     }
 }
 
-fn nodes(connection: &mut Connection) -> Result<Vec<Node>> {
+/// Every node, or only the one of this name.
+fn nodes(connection: &mut Connection, only: Option<&str>) -> Result<Vec<Node>> {
+    // A query for all, and the same for one. With `$1 IS NULL OR`, SQLite would use no index.
+    macro_rules! queries {
+        ($all:literal, $one:literal $(, $order:literal)?) => {
+            (concat!($all $(, " ", $order)?), concat!($all, " ", $one $(, " ", $order)?))
+        };
+    }
     let mut nodes = BTreeMap::<String, Node>::new();
-    let mut gather = |sql, fill: fn(&mut Node, &mut Row) -> Result<()>| {
-        let mut rows = connection.query(sql, cells![])?;
-        rows.iter_mut().try_for_each(|row| fill(nodes.entry(row.take()?).or_default(), row))
+    let mut gather = |(all, one), fill: fn(&mut Node, &mut Row) -> Result<()>| {
+        let rows = match only {
+            Some(name) => connection.query(one, cells![name])?,
+            None => connection.query(all, cells![])?,
+        };
+        rows.into_iter()
+            .try_for_each(|mut row| fill(nodes.entry(row.take()?).or_default(), &mut row))
     };
-    gather("SELECT * FROM check_ins ORDER BY seen_at", |node, row| {
-        check_in(row).map(|it| node.check_in = Some(it))
+    gather(
+        queries!("SELECT * FROM check_ins", "WHERE node = $1", "ORDER BY seen_at"),
+        |node, row| check_in(row).map(|it| node.check_in = Some(it)),
+    )?;
+    gather(queries!("SELECT node, run FROM last_runs", "WHERE node = $1"), |node, row| {
+        row.json().map(|it| node.last_run = it)
     })?;
-    gather("SELECT node, run FROM last_runs", |node, row| row.json().map(|it| node.last_run = it))?;
-    gather("SELECT node, revoked_at FROM revocations", |node, row| {
-        row.take().map(|it| node.revoked_at = timestamp(it))
-    })?;
+    gather(
+        queries!("SELECT node, revoked_at FROM revocations", "WHERE node = $1"),
+        |node, row| row.take().map(|it| node.revoked_at = timestamp(it)),
+    )?;
     // A node that was forgotten keeps its key's binding for ever, but is no longer of the fleet.
     gather(
-        "SELECT name, attested_at FROM attested_nodes WHERE rebind_until IS NULL",
+        queries!(
+            "SELECT name, attested_at FROM attested_nodes WHERE rebind_until IS NULL",
+            "AND name = $1"
+        ),
         |node, row| row.take().map(|it| node.attested_at = timestamp(it)),
     )?;
     Ok(nodes.into_iter().map(|(name, node)| Node { name, ..node }).collect())

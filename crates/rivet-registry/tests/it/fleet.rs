@@ -12,6 +12,7 @@ use crate::enrolment::enrolment;
 crate::contract!(
     reports_are_stored_once_and_within_each_nodes_quota,
     the_latest_check_in_of_each_environment_wins,
+    one_node_is_found_as_the_list_has_it,
     old_history_expires_and_revocations_do_not,
     an_older_schema_is_upgraded_with_its_rows,
 );
@@ -94,6 +95,31 @@ async fn the_latest_check_in_of_each_environment_wins(database: Database) {
     assert_eq!(registry.count_inputs(&production).await.unwrap(), 2);
     assert_eq!(registry.inputs_after(&production, "", 1).await.unwrap(), [a]);
     assert_eq!(registry.inputs_after(&production, "a", 10).await.unwrap(), [b]);
+}
+
+async fn one_node_is_found_as_the_list_has_it(database: Database) {
+    let registry = database.replica();
+    check_in(&registry, "a:web", "staging", 2).await;
+    check_in(&registry, "a:web", "production", 1).await;
+    report(&registry, "a:web", 1, "").await;
+    report(&registry, "b:web", 1, "").await;
+    registry.revoke("c:WEB", at(1)).await.unwrap();
+    registry.enrol(enrolment("wéb", 1, 7)).await.unwrap().unwrap();
+
+    let nodes = registry.nodes().await.unwrap();
+    assert_eq!(nodes.len(), 4);
+    for node in &nodes {
+        assert_eq!(registry.node_named(&node.name).await.unwrap().as_ref(), Some(node));
+    }
+    assert_eq!(registry.node_named("web").await.unwrap(), None);
+
+    let ending = async |text| Vec::from_iter(registry.names_ending(text).await.unwrap());
+    assert_eq!(ending("").await, Vec::from_iter(nodes.iter().map(|node| node.name.clone())));
+    assert_eq!(ending(":web").await, ["a:web", "b:web"]);
+    assert_eq!(ending("éb").await.len(), 1);
+    for text in [":w_b", "%", ":we", "longer:a:web"] {
+        assert!(ending(text).await.is_empty(), "{text}");
+    }
 }
 
 async fn old_history_expires_and_revocations_do_not(database: Database) {

@@ -55,29 +55,29 @@ pub(crate) fn run(command: &Command) -> Result<(), Error> {
 
 impl Target {
     async fn find(&self, registry: &Registry) -> Result<Node, Error> {
-        let (name, mut nodes) = (self.node.trim(), registry.nodes().await.map_err(unavailable)?);
-        if let Some(exact) = nodes.iter().position(|node| node.name == name) {
-            return Ok(nodes.swap_remove(exact));
+        let name = self.node.trim();
+        if let Some(exact) = registry.node_named(name).await.map_err(unavailable)? {
+            return Ok(exact);
         }
-        let ending = format!(":{name}");
-        let (mut found, others): (Vec<_>, Vec<_>) =
-            nodes.into_iter().partition(|node| node.name.ends_with(&ending));
+        let found = registry.names_ending(&format!(":{name}")).await.map_err(unavailable)?;
         if found.len() > 1 {
-            let some: Vec<_> = found.iter().take(5).map(|node| node.name.as_str()).collect();
+            let some: Vec<_> = found.iter().take(5).map(String::as_str).collect();
             return Err(Error::new(format!("{} nodes' names end in `{name}`", found.len()))
                 .help(format!("give the whole name, such as {}", some.join(" or "))));
         }
-        found.pop().ok_or_else(|| {
-            let names = others
-                .iter()
-                .flat_map(|it| [&*it.name].into_iter().chain(it.name.rsplit(':').next()));
-            Error::new(format!("no node is named `{name}`")).help(
-                match rivet_diagnostic::closest(name, names) {
-                    Some(near) => format!("did you mean `{near}`?"),
-                    None => "`rivet-server node list` shows the names".to_owned(),
-                },
-            )
-        })
+        if let Some(whole) = found.first()
+            && let Some(node) = registry.node_named(whole).await.map_err(unavailable)?
+        {
+            return Ok(node);
+        }
+        let all = registry.names_ending("").await.map_err(unavailable)?;
+        let names = all.iter().flat_map(|it| [&**it].into_iter().chain(it.rsplit(':').next()));
+        Err(Error::new(format!("no node is named `{name}`")).help(match rivet_diagnostic::closest(
+            name, names,
+        ) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "`rivet-server node list` shows the names".to_owned(),
+        }))
     }
 }
 
