@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use rivet_catalog::Environment;
 use rivet_config::Error;
 use rivet_registry::Node;
+use serde::{Serialize, Serializer};
 
 use super::{json, status, unavailable};
 use crate::cli::ConfigOption;
@@ -42,9 +43,7 @@ pub(super) async fn run(args: &Args) -> Result<(), Error> {
     let (known, now) = (nodes.len(), Timestamp::now());
     nodes.retain(|node| args.selects(node, now));
     if args.json {
-        return output::json(
-            &serde_json::json!({"nodes": nodes.iter().map(json).collect::<Vec<_>>()}),
-        );
+        return output::json(&Listing { nodes });
     }
     if nodes.is_empty() {
         output::status(if known == 0 { "No node has been seen." } else { "No node matches." });
@@ -52,6 +51,17 @@ pub(super) async fn run(args: &Args) -> Result<(), Error> {
     }
     let headings = ["NODE", "ENVIRONMENT", "RELEASE", "SEEN", "STATUS", "DETAIL"].map(String::from);
     output::print(table([headings].into_iter().chain(nodes.iter().map(row))))
+}
+
+#[derive(Serialize)]
+struct Listing {
+    #[serde(serialize_with = "one_by_one")]
+    nodes: Vec<Node>,
+}
+
+/// A node as a JSON value takes ten times the memory of its text, so only one is held.
+fn one_by_one<S: Serializer>(nodes: &[Node], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(nodes.iter().map(json))
 }
 
 impl Args {
