@@ -2,10 +2,12 @@
 //! real run.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::look::{Body, Found};
 use super::walk::{MAX_LINKS, split};
@@ -17,6 +19,8 @@ use crate::failure::Result;
 #[derive(Default)]
 pub(crate) struct Forecast {
     paths: HashMap<PathBuf, Foreseen>,
+    /// Directories that are known to be reached through no link, each with all those above it.
+    direct: RefCell<HashSet<OsString>>,
     /// The position of the latest resource that would change anything.
     pub(crate) any: Option<usize>,
     /// That of the latest one whose effects cannot be foreseen, as with a package.
@@ -47,6 +51,10 @@ impl Forecast {
         })
     }
 
+    fn is_direct(&self, directory: &Path) -> bool {
+        self.direct.borrow().contains(directory.as_os_str()) || split(directory).0 == directory
+    }
+
     fn exists(&self, path: &Path) -> Option<bool> {
         path.ancestors().find_map(|above| match self.paths.get(above)? {
             Foreseen::Access(_) => None,
@@ -65,10 +73,10 @@ impl Host<'_> {
     }
 
     pub(super) fn directory_ahead(&self, path: &Path, links: &mut usize) -> PathBuf {
-        let (parent, name) = split(path);
-        if parent == path {
+        if self.forecast.is_direct(path) {
             return path.to_owned();
         }
+        let (parent, name) = split(path);
         let parent = self.directory_ahead(parent, links);
         let path = parent.join(name);
         let target = match self.forecast.paths.get(&path) {
@@ -81,6 +89,9 @@ impl Host<'_> {
                 Err(_) => None,
             },
         };
+        if target.is_none() && self.forecast.is_direct(&parent) {
+            self.forecast.direct.borrow_mut().insert(path.clone().into());
+        }
         match target.filter(|_| *links < MAX_LINKS) {
             Some(target) => {
                 *links += 1;
@@ -101,7 +112,12 @@ impl Host<'_> {
     }
 
     fn foresee(&mut self, path: &Path, foreseen: Foreseen) {
-        self.forecast.paths.insert(self.ahead(path), foreseen);
+        let path = self.ahead(path);
+        // Only a change to one of them can put a link on the way to any.
+        if self.forecast.is_direct(&path) {
+            self.forecast.direct.take();
+        }
+        self.forecast.paths.insert(path, foreseen);
     }
 
     pub(super) fn look_ahead(&self, path: &Path, expected: Kind) -> Result<Option<Found>> {

@@ -16,6 +16,19 @@ fn a_link_to_a_directory_is_moved_and_later_paths_follow_it() {
 }
 
 #[test]
+fn a_plan_follows_a_new_link_on_a_path_that_it_has_already_walked() {
+    let machine = Machine::new();
+    machine.sh("mkdir -p two/sub; touch two/sub/seen");
+    let resources = [
+        resource!("file.first", {"path": "@/first"}),
+        resource!("file.early", {"path": "@/current/sub/nothing", "ensure": "absent"}),
+        resource!("link.it", {"path": "@/current", "target": "two"}),
+        resource!("file.late", {"path": "@/current/sub/seen"}),
+    ];
+    assert_eq!(machine.converge(&resources).summary.changed, 2);
+}
+
+#[test]
 fn only_force_replaces_a_file_and_nothing_replaces_a_directory() {
     let machine = Machine::new();
     machine.sh("touch f g; mkdir d");
