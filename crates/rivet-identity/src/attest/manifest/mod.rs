@@ -30,8 +30,8 @@ use crate::{Expiry, UnixTime};
 const CREATED_BY: &str = "riptides.io/created-by";
 /// Kubernetes' limit on an object's name.
 const MAX_NAME_BYTES: usize = 253;
-/// 128 bits in base64.
-const STRONG_TOKEN_BYTES: usize = 22;
+/// 128 bits in base64. Anyone may try thousands of tokens a second, so only length protects one.
+const SHORTEST_TOKEN: usize = 22;
 
 /// What verifiers take from the `attestation` block.
 #[derive(Debug)]
@@ -151,7 +151,7 @@ impl Manifests {
         self.verifiers.insert(name.into(), verifier);
     }
 
-    fn token(&mut self, manifest: JoinTokenManifest) -> Result<TokenRecord, String> {
+    fn token(&self, manifest: JoinTokenManifest) -> Result<TokenRecord, String> {
         let JoinTokenManifest { mut metadata, spec, .. } = manifest;
         let secret = JoinToken::new(&spec.token);
         if secret.expose().is_empty() || secret.expose().contains(char::is_whitespace) {
@@ -176,11 +176,10 @@ impl Manifests {
         }
         check_token_claims(&spec.claims)?;
         let expires_at = spec.expire_at.as_deref().map(moment).transpose()?;
-        if secret.expose().len() < STRONG_TOKEN_BYTES {
-            self.warnings.push(format!(
-                "the join token `{}` is short enough to guess; use {STRONG_TOKEN_BYTES} random \
-                 characters or more",
-                metadata.name
+        if secret.expose().chars().count() < SHORTEST_TOKEN {
+            return Err(format!(
+                "`token` is short enough to guess; use {SHORTEST_TOKEN} random characters or more, \
+                 such as the output of `openssl rand -hex 24`"
             ));
         }
         Ok(TokenRecord {

@@ -223,7 +223,7 @@ pub(crate) struct SshCertPopSpec {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct JoinTokenSpec {
-    /// The secret. Make it long and random.
+    /// The secret: 22 random characters or more.
     pub(super) token: String,
     /// The ID of the one node that it enrols.
     #[serde(rename = "workloadID")]

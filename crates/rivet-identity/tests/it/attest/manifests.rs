@@ -27,7 +27,7 @@ metadata:
   annotations:
     riptides.io/created-by: ops@example.com
 spec:
-  token: "<token-value>"
+  token: "<a-long-random-token-value>"
   expireAt: 2999-01-01T00:00:00Z
 ---
 apiVersion: auth.riptides.io/v1alpha1
@@ -47,8 +47,10 @@ async fn manifests_load_however_they_were_saved() {
     let region = AwsRegion::new(2048);
     for text in [WRITTEN.to_owned(), format!("\u{feff}{}", WRITTEN.replace('\n', "\r\n"))] {
         let service = Service::load(&text, Some(&region.pem())).unwrap();
-        let issued =
-            service.join(&Applicant::new(V), &JoinToken::new("<token-value>")).await.unwrap();
+        let issued = service
+            .join(&Applicant::new(V), &JoinToken::new("<a-long-random-token-value>"))
+            .await
+            .unwrap();
         assert!(issued.response.node.starts_with("attested:v:daemon-token-001/"));
         assert_eq!(labels(&issued), &json!({"jointoken:created-by:email": "ops@example.com"}));
         // The account's id is not quoted, and keeps its leading zero.
@@ -86,17 +88,20 @@ fn a_mistake_is_placed_without_showing_the_token() {
         error.contains("all.yaml:19: Verifier `aws`: `AWSIID` needs `aws_certificates_file`"),
         "{error}"
     );
-    assert!(!error.contains("<token-value>"), "{error}");
+    assert!(!error.contains("<a-long-random-token-value>"), "{error}");
 
     for (line, want) in [
-        ("token:<token-value>: x", "write a space after `token:`"),
-        ("token: a\n  token: <token-value>", "duplicate"),
+        ("token:<a-long-random-token-value>: x", "write a space after `token:`"),
+        ("token: a\n  token: <a-long-random-token-value>", "duplicate"),
         ("token:", "null"),
     ] {
-        let text = WRITTEN.replace("token: \"<token-value>\"", line);
+        let text = WRITTEN.replace("token: \"<a-long-random-token-value>\"", line);
         let error = Service::load(&text, None).err().unwrap();
         assert!(error.contains(want), "{error}");
-        assert!(!error.contains("<token-value>") && !error.contains("Option"), "{error}");
+        assert!(
+            !error.contains("<a-long-random-token-value>") && !error.contains("Option"),
+            "{error}"
+        );
     }
 }
 
@@ -165,20 +170,23 @@ fn a_verifier_that_is_unsafe_or_unclear_is_not_admitted() {
 fn a_token_or_name_that_is_unclear_is_not_admitted() {
     let verifier = |name| manifest("Verifier", name, &json!({"joinToken": {}}));
     let token = |name, spec| manifest("JoinToken", name, &spec);
+    let secret = "Yb3kQ0vXn7LrT2mZc9HdWe";
+    Service::load(&(verifier(V) + &token("t", json!({"token": secret}))), None).unwrap();
+    let claims = |bytes: usize| json!({"a": "a".repeat(bytes - r#"{"a":""}"#.len())});
     let cases = [
         (verifier(V), "another Verifier is named `v`"),
         (verifier("a:b"), "is not a name"),
-        (verifier("w") + &token("t", json!({"token": "x"})), "set `verifier`"),
-        (token("t", json!({"token": "x", "verifier": "w"})), "no `joinToken` verifier is named"),
+        (verifier("w") + &token("t", json!({"token": secret})), "set `verifier`"),
+        (token("t", json!({"token": secret, "verifier": "w"})), "no `joinToken` verifier is named"),
         (token("t", json!({"token": " "})), "one word"),
-        (token("t", json!({"token": "x", "workloadID": "a", "maxUses": 2})), "names one node"),
-        (token("t", json!({"token": "x", "expireAt": "2030-01-01"})), "a time and a zone"),
+        (token("t", json!({"token": secret, "workloadID": "a", "maxUses": 2})), "names one node"),
+        (token("t", json!({"token": secret, "expireAt": "2030-01-01"})), "a time and a zone"),
+        (token("t", json!({"token": secret[1..]})), "short enough to guess"),
+        (token("t", json!({"token": "é".repeat(21)})), "short enough to guess"),
+        (token("t", json!({"token": secret, "claims": claims(12_289)})), "the limit is 12288"),
+        (token("t", json!({"token": secret, "claims": claims(500_000)})), "the limit is 12288"),
         (
-            token("t", json!({"token": "x", "claims": {"a": "a".repeat(13_000)}})),
-            "the limit is 12288",
-        ),
-        (
-            token("t", json!({"token": "x"})) + &token("u", json!({"token": "x"})),
+            token("t", json!({"token": secret})) + &token("u", json!({"token": secret})),
             "the same `token`",
         ),
     ];
