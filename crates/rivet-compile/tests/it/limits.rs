@@ -114,9 +114,23 @@ fn a_search_costs_as_much_as_its_pattern_is_wide() {
     };
     let long_literal = "^ *(?:PermitRootLogin|PasswordAuthentication) +(yes|no|prohibit-password)$";
     assert_eq!(search(long_literal).output("x").unwrap(), false);
-    for wide in ["[ab]*a[ab]{100}c", "(?:(a|[ab])*){20}", "(?:c?d?e?f?){20}x"] {
+    for wide in ["[ab]*a[ab]{100}c", "^[ab]*a[ab]{100}c", "(?:(a|[ab])*){20}", "(?:c?d?e?f?){20}x"]
+    {
         assert_names_a_limit(wide, &search(wide));
     }
+}
+
+#[test]
+fn ordinary_patterns_fit_the_default_budget() {
+    let names = Vec::from_iter((0..10_000).map(|n| format!("web-{n:05}.eu-west-1.example.com")));
+    let facts = json!({ "names": names, "text": names[..3200].join("\n") });
+    let evaluate = |value: &str| output(value).facts(facts.clone()).output("x").unwrap();
+    for pattern in ["^[a-z0-9.-]{1,253}$", "^web-(.{1,255})$", "^[^/]{1,1024}$"] {
+        let check = format!("can(regex({pattern:?}, name))");
+        let value = format!("alltrue([for name in facts.names : {check} && {check}])");
+        assert_eq!(evaluate(&value), true, "{pattern}");
+    }
+    assert_eq!(evaluate(r#"length(regexall("\\pL{2,20}", facts.text))"#), 5 * 3200);
 }
 
 #[test]

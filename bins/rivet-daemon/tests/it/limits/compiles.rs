@@ -47,6 +47,7 @@ async fn the_memory_that_a_compile_is_allowed_is_about_what_it_really_takes() {
         r#"["%{ for a in range(facts.n / 500) }${format("%25000s", a)}%{ endfor }"]"#.to_owned(),
         "chunklist(range(facts.n), 1)".to_owned(),
         format!(r#"jsondecode("[${{{}}}1]")"#, repeated("[1],")),
+        format!(r#"yamldecode({})"#, repeated(r"- a: b\n")),
         format!(r#"yamldecode("[[${{{}}}]]")"#, repeated("1,")),
         format!(r#"tomldecode("a = [${{{}}}]")"#, repeated("{a.b=1},"))
             .replace("facts.n", "facts.n / 4"),

@@ -16,6 +16,8 @@ const LONGEST_PATTERN: usize = 16 << 10;
 const KEPT: usize = 64;
 /// How many live states the slowest engine advances over a byte in the time of a step.
 const STATES_PER_STEP: u64 = 8;
+/// What a byte costs in a large pattern, besides a step for each live state: those of Unicode classes are that slow.
+const LARGE_SEARCH_STEPS: u64 = 8;
 /// In a text up to this long, it is quicker to charge for what searches may read again than to find out.
 const SHORT_TEXT: usize = 256;
 
@@ -28,7 +30,7 @@ const SIZES: [Size; 3] = [
 
 struct Size {
     bytes: usize,
-    /// The least that a byte of a search costs.
+    /// The least that a byte of a search costs, unless the pattern is narrow.
     search_factor: u64,
     /// How many of those that are kept it counts as.
     room: usize,
@@ -91,7 +93,8 @@ impl Pattern {
             {
                 Ok(regex) => {
                     let states = regex_syntax::parse(&translated).map_or(0, |it| width(&it));
-                    let search_factor = search_factor.max(1 + states / STATES_PER_STEP)
+                    let for_size = search_factor.min(LARGE_SEARCH_STEPS + states);
+                    let search_factor = for_size.max(1 + states / STATES_PER_STEP)
                         * (1 + regex.captures_len() as u64 / 16);
                     return Ok(Self { regex, search_factor, room, reach: OnceCell::new() });
                 }

@@ -2,9 +2,9 @@
 //!
 //! A search takes linear time, but when the crate's fast engines give up, as they do on `[ab]*a[ab]{100}c`, each byte
 //! costs as much as there are live states. Only those that accept the byte just read can be alive, so a long literal is
-//! narrow and a repeated class is wide.
+//! narrow and a repeated class is wide, unless a search can come to it at only one place, as in `^[a-z]{1,253}`.
 
-use regex_syntax::hir::{Class, Hir, HirKind};
+use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 /// The states that accept each ASCII byte, then those that accept any other.
 struct Tally {
@@ -16,8 +16,36 @@ struct Tally {
 /// An upper bound, give or take a small factor.
 pub(super) fn width(pattern: &Hir) -> u64 {
     let mut tally = Tally { accepting: [0; _], passing: 0 };
-    tally.add(pattern, 1);
+    let mut parts = match pattern.kind() {
+        HirKind::Concat(parts) => &parts[..],
+        _ => std::slice::from_ref(pattern),
+    };
+    if let [first, rest @ ..] = parts
+        && *first.kind() == HirKind::Look(Look::Start)
+    {
+        // These begin at a known place, so one copy of the repetition after them is alive at a time.
+        let fixed = rest.iter().take_while(|part| has_one_length(part)).count();
+        if let Some(repeated) = rest.get(fixed).and_then(repeated_part) {
+            parts[..=fixed].iter().chain([repeated]).for_each(|part| tally.add(part, 1));
+            parts = &rest[fixed + 1..];
+        }
+    }
+    parts.iter().for_each(|part| tally.add(part, 1));
     tally.accepting.into_iter().max().unwrap_or(0) + tally.passing
+}
+
+/// Whether every match has as many characters, and is reached one way.
+fn has_one_length(part: &Hir) -> bool {
+    matches!(part.kind(), HirKind::Literal(_) | HirKind::Class(_))
+}
+
+/// The literal or class that `part` repeats.
+fn repeated_part(part: &Hir) -> Option<&Hir> {
+    match part.kind() {
+        HirKind::Repetition(repeat) => Some(&*repeat.sub).filter(|sub| has_one_length(sub)),
+        HirKind::Capture(group) => repeated_part(&group.sub),
+        _ => None,
+    }
 }
 
 impl Tally {
