@@ -21,7 +21,9 @@ pub(crate) fn unified_diff(old: &[u8], new: &[u8]) -> Option<String> {
     let (old, new) = (printable(old), printable(new));
     let lines = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*old, &*new);
     let mut diff = lines.unified_diff().to_string();
-    if let Some((end, _)) = diff.match_indices('\n').nth(MAX_DIFF_LINES) {
+    if let Some((end, _)) = diff.match_indices('\n').nth(MAX_DIFF_LINES)
+        && end + 1 < diff.len()
+    {
         let more = diff[end + 1..].lines().count();
         diff.replace_range(end + 1.., &format!("\\ {more} more lines\n"));
     }

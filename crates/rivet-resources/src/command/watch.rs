@@ -48,6 +48,7 @@ pub(super) fn watch(
     // A process that is stuck in the kernel outlives even SIGKILL, and is not waited for.
     let status = watcher.child.try_wait().map_err(lost)?.unwrap_or(ExitStatus::default());
     watcher.read_the_rest().map_err(lost)?;
+    let cut_short = cut_short.or_else(|| watcher.overflow());
     let ended = Ended {
         tail: watcher.tail(),
         stdout: watcher.captured.bytes,
@@ -104,8 +105,8 @@ impl Watcher {
             if command.interruptible && stop.load(Ordering::Relaxed) {
                 return Ok(Some("was interrupted".to_owned()));
             }
-            if self.captured.bytes.len() > MAX_CAPTURED_BYTES {
-                return Ok(Some(format!("printed over {} MiB", MAX_CAPTURED_BYTES >> 20)));
+            if let Some(why) = self.overflow() {
+                return Ok(Some(why));
             }
             self.read(if self.exit.is_some() { TICK } else { SHORT_TICK })?;
             if shown.elapsed() >= TICK {
@@ -119,6 +120,11 @@ impl Watcher {
             }
         }
         Ok(None)
+    }
+
+    fn overflow(&self) -> Option<String> {
+        let over = self.captured.bytes.len() > MAX_CAPTURED_BYTES;
+        over.then(|| format!("printed over {} MiB", MAX_CAPTURED_BYTES >> 20))
     }
 
     /// Waits up to `patience` for output or the exit. Says how many bytes and ends it read.

@@ -101,6 +101,16 @@ impl Paths {
     }
 }
 
+fn read_key(key: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = key.take(MAX_KEY_BYTES + 1).read_to_end(&mut bytes);
+    read.map_err(|error| Failure::new(format!("cannot read `key`: {error}")))?;
+    if bytes.len() as u64 > MAX_KEY_BYTES {
+        return Err(Failure::new("`key` is over 1 MiB, too large for an OpenPGP key"));
+    }
+    Ok(bytes)
+}
+
 /// Where the key goes, and its bytes there.
 fn key_file<'p>(
     host: &Host<'_>,
@@ -113,12 +123,7 @@ fn key_file<'p>(
             asset_content(asset).ok_or_else(|| Failure::new("`key` is a folder, not one file"))?
         }
     };
-    let mut bytes = Vec::new();
-    let read = host.open(&content)?.take(MAX_KEY_BYTES + 1).read_to_end(&mut bytes);
-    read.map_err(|error| Failure::new(format!("cannot read `key`: {error}")))?;
-    if bytes.len() as u64 > MAX_KEY_BYTES {
-        return Err(Failure::new("`key` is over 1 MiB, too large for an OpenPGP key"));
-    }
+    let bytes = read_key(host.open(&content)?)?;
     if bytes.first().is_some_and(|first| PUBLIC_KEY_PACKETS.contains(first)) {
         let advice = "dnf needs `key` in its text form, as `gpg --export --armor` prints it";
         return Ok((paths.binary_key.as_deref().ok_or_else(|| Failure::new(advice))?, bytes));
@@ -170,4 +175,15 @@ fn dnf_definition(repository: &Repository<'_>, key: Option<&Path>) -> String {
     let (name, url) = (repository.name, repository.url.unwrap_or_default());
     let key = key.map(|key| format!("gpgkey=file://{}\n", key.display())).unwrap_or_default();
     format!("{HEADER}[{name}]\nname={name}\nbaseurl={url}\nenabled=1\ngpgcheck=1\n{key}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_has_a_limit() {
+        let read = |bytes| read_key(std::io::repeat(0).take(bytes)).ok().map(|key| key.len());
+        assert_eq!([1 << 20, (1 << 20) + 1, u64::MAX].map(read), [Some(1 << 20), None, None]);
+    }
 }

@@ -51,6 +51,35 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+fn xz(bytes: &[u8]) -> Vec<u8> {
+    let options = lzma_rust2::XzOptions::with_preset(0);
+    let mut encoder = lzma_rust2::XzWriter::new(Vec::new(), options).unwrap();
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn an_xz_stream_has_a_limit_on_memory() {
+    let machine = Machine::new();
+    // The first block's header: its size, flags, the LZMA2 filter and its dictionary, then a CRC.
+    let with_dictionary = |code: u8| {
+        let mut bytes = xz(&tar(&["a=a"]));
+        assert_eq!(bytes[12..16], [2, 0, 0x21, 1]);
+        bytes[16] = code;
+        let mut crc = flate2::Crc::new();
+        crc.update(&bytes[12..20]);
+        bytes[20..24].copy_from_slice(&crc.sum().to_le_bytes());
+        declare(&machine, &bytes)
+    };
+    // These are 256 MiB, which leaves the decoder nothing, and 4 GiB. The next below is 192 MiB.
+    for code in [32, 40] {
+        let message = machine.refuse(with_dictionary(code));
+        assert!(message.contains("needs over 256 MiB of memory"), "{message}");
+    }
+    machine.apply(&[with_dictionary(31)]);
+    assert_eq!(machine.read("x/a"), "a");
+}
+
 #[test]
 fn every_format_is_told_by_its_bytes() {
     let plain = tar(&["app/", "app/bin/run=#!/bin/sh", "app/current->bin/run"]);
@@ -59,9 +88,6 @@ fn every_format_is_told_by_its_bytes() {
         ruzstd::encoding::compress_to_vec(bytes, ruzstd::encoding::CompressionLevel::Fastest)
     };
     let skippable = vec![0x50, 0x2a, 0x4d, 0x18, 1, 0, 0, 0, 9];
-    let mut xz =
-        lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(0)).unwrap();
-    xz.write_all(&plain).unwrap();
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     let options = zip::write::SimpleFileOptions::default();
     zip.start_file("app/bin/run", options.unix_permissions(0o777)).unwrap();
@@ -71,7 +97,7 @@ fn every_format_is_told_by_its_bytes() {
         plain.clone(),
         [gzip(head), gzip(rest)].concat(),
         [skippable, zstd(head), zstd(rest)].concat(),
-        xz.finish().unwrap(),
+        xz(&plain),
         zip.finish().unwrap().into_inner(),
     ] {
         let machine = Machine::new();

@@ -142,4 +142,11 @@ fn capture_gives_standard_output_or_the_failure() {
     assert_eq!(capture("pwd").unwrap(), b"/\n");
     assert_eq!(capture("false").unwrap_err().message, "false exited with status 1");
     assert_eq!(capture("yes").unwrap_err().message, "yes printed over 64 MiB");
+    let machine = Machine::new();
+    let print = |bytes: usize| {
+        machine.sh(&format!("printf '#!/bin/sh\\nhead -c {bytes} /dev/zero' > p; chmod +x p"));
+        capture(machine.path("p").to_str().unwrap()).map(|output| output.len())
+    };
+    assert_eq!(print(64 << 20).unwrap(), 64 << 20);
+    assert!(print((64 << 20) + 1).unwrap_err().message.ends_with("printed over 64 MiB"));
 }

@@ -211,6 +211,22 @@ fn f7_a_replaced_file_keeps_its_user_attributes() {
 }
 
 #[test]
+fn a_diff_has_limits_on_bytes_and_lines() {
+    let machine = Machine::new();
+    let diff = |old: String| {
+        machine.write("f", old);
+        let report = machine.plan(&[resource!("file.it", {"path": "@/f", "content": ""})]);
+        report.resources[0].changes[0].diff.clone()
+    };
+    let is_diffed = |bytes| diff("x".repeat(bytes)).is_some();
+    assert_eq!([1 << 20, (1 << 20) + 1, 8 << 20].map(is_diffed), [true, false, false]);
+    for (lines, last) in [(2000, "-x"), (2002, "\\ 2 more lines"), (50_000, "\\ 48000 more lines")]
+    {
+        assert_eq!(diff("x\n".repeat(lines)).unwrap().lines().last(), Some(last));
+    }
+}
+
+#[test]
 fn f10_binary_content_arrives_whole_and_shows_as_sizes() {
     let machine = Machine::new();
     machine.write("f", b"\xff\xfe old");

@@ -53,13 +53,37 @@ pub(super) fn each_member(file: File, visit: &mut Visit<'_>) -> Result<()> {
     match input.fill_buf().map_err(damaged)? {
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => zip(input, visit),
         [0x1f, 0x8b, ..] => tar(&mut flate2::bufread::MultiGzDecoder::new(input), visit),
-        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
-            tar(&mut lzma_rust2::XzReader::new_mem_limit(input, true, MAX_XZ_MEMORY_KIB), visit)
-        }
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => xz(input, visit),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             tar(&mut Zstd { input, frame: FrameDecoder::new(), started: false }, visit)
         }
         _ => tar(&mut input, visit),
+    }
+}
+
+fn xz(input: impl Read, visit: &mut Visit<'_>) -> Result<()> {
+    let decoder = lzma_rust2::XzReader::new_mem_limit(input, true, MAX_XZ_MEMORY_KIB);
+    let mut stream = Xz { decoder, wants_memory: false };
+    let result = tar(&mut stream, visit);
+    if stream.wants_memory {
+        return Err(Failure::new(format!(
+            "`source` needs over {} MiB of memory to decompress; give xz a smaller dictionary",
+            MAX_XZ_MEMORY_KIB >> 10
+        )));
+    }
+    result
+}
+
+/// Tells a stream that is over the limit from a damaged one.
+struct Xz<R: Read> {
+    decoder: lzma_rust2::XzReader<R>,
+    wants_memory: bool,
+}
+
+impl<R: Read> Read for Xz<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let result = self.decoder.read(buffer);
+        result.inspect_err(|error| self.wants_memory |= error.kind() == io::ErrorKind::OutOfMemory)
     }
 }
 

@@ -33,10 +33,7 @@ pub(super) fn scan(host: &Host<'_>, digest: &Digest, strip: usize) -> Result<Vec
     format::each_member(file, &mut |position, header, bytes| {
         host.check_stop()?;
         total = total.saturating_add(header.size);
-        if position >= MAX_MEMBERS || total > MAX_BYTES {
-            let limit = format!("{MAX_MEMBERS} members or {} GiB", MAX_BYTES >> 30);
-            return Err(Failure::new(format!("`source` holds more than {limit}")));
-        }
+        check_size(position + 1, total)?;
         let path = inside(&header.path).ok_or_else(|| refuse(&header.path, "leads outside"))?;
         if path.components().count() > MAX_DEPTH {
             return Err(refuse(&path, &format!("is over {MAX_DEPTH} directories deep")));
@@ -74,6 +71,14 @@ pub(super) fn scan(host: &Host<'_>, digest: &Digest, strip: usize) -> Result<Vec
         return Err(Failure::new(format!("`source` holds nothing to extract{after}")));
     }
     Ok(tree.into_iter().map(|(path, item)| Entry { path: Name(path), item }).collect())
+}
+
+fn check_size(members: usize, bytes: u64) -> Result<()> {
+    if members > MAX_MEMBERS || bytes > MAX_BYTES {
+        let limit = format!("{MAX_MEMBERS} members or {} GiB", MAX_BYTES >> 30);
+        return Err(Failure::new(format!("`source` holds more than {limit}")));
+    }
+    Ok(())
 }
 
 fn item(
@@ -131,4 +136,19 @@ fn leads_out(tree: &BTreeMap<PathBuf, Item>, path: &Path, target: &Path) -> bool
         }
     }
     target.as_os_str().is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn members_and_bytes_each_have_a_limit() {
+        assert!(check_size(1_000_000, 256 << 30).is_ok());
+        for (members, bytes) in
+            [(1_000_001, 0), (usize::MAX, 0), (1, (256 << 30) + 1), (1, u64::MAX)]
+        {
+            assert!(check_size(members, bytes).is_err(), "{members} of {bytes}");
+        }
+    }
 }
