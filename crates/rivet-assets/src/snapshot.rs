@@ -97,14 +97,19 @@ impl Snapshot {
     }
 
     fn seal(root: PathBuf, manifest: Manifest, contents: Vec<Option<Arc<[u8]>>>) -> Result<Self> {
-        let json = layout::encode(&manifest);
-        if json.len() as u64 > MAX_MANIFEST_BYTES {
-            let cause = format!("{} files are too many for one release", manifest.files.len());
-            return Err(Error::invalid(root.display(), cause));
-        }
+        let json = encode(&root, &manifest, MAX_MANIFEST_BYTES)?;
         let release = Arc::new(Release::new(Digest::of(&json), manifest, contents));
         Ok(Self { root, release, manifest: json })
     }
+}
+
+fn encode(root: &Path, manifest: &Manifest, most_bytes: u64) -> Result<Bytes> {
+    let json = layout::encode(manifest);
+    if json.len() as u64 > most_bytes {
+        let cause = format!("{} files are too many for one release", manifest.files.len());
+        return Err(Error::invalid(root.display(), cause));
+    }
+    Ok(json)
 }
 
 fn read(site: &FolderTree, path: &str, held: &AtomicU64) -> Result<(File, Option<Arc<[u8]>>)> {
@@ -169,4 +174,39 @@ fn is_server_config(path: &str, content: &[u8]) -> bool {
         body.has_blocks("source")
             && (body.has_attribute("listen") || body.has_blocks("tls") || body.has_blocks("allow"))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn site() -> (tempfile::TempDir, FolderTree) {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("motd"), "hello").unwrap();
+        let site = FolderTree::open(folder.path()).unwrap();
+        (folder, site)
+    }
+
+    #[test]
+    fn the_files_that_are_held_in_memory_have_a_limit() {
+        let (_folder, site) = site();
+        let after = |held| read(&site, "motd", &AtomicU64::new(held));
+        after((1 << 30) - 5).unwrap();
+        for held in [(1 << 30) - 4, 1 << 40] {
+            let error = after(held).unwrap_err().to_string();
+            assert!(error.contains("come to more than 1024 MiB"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_manifest_has_a_limit() {
+        let (_folder, site) = site();
+        let snapshot = Snapshot::of(&site).unwrap();
+        let within = |most| encode(site.root(), &snapshot.release.manifest, most);
+        let bytes = snapshot.manifest.len() as u64;
+        within(bytes).unwrap();
+        for most in [bytes - 1, 1] {
+            assert!(within(most).unwrap_err().to_string().contains("too many for one release"));
+        }
+    }
 }

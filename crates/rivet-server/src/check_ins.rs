@@ -50,8 +50,9 @@ impl CheckIns {
         let key = (entry.permit.identity().node().clone(), entry.check_in.environment.clone());
         let mut waiting = lock(&self.waiting);
         let known = waiting.entries.get(&key);
-        let bytes = waiting.bytes - known.map_or(0, Entry::bytes) + entry.bytes();
-        if bytes <= MOST_BYTES && known.is_none_or(|it| it.check_in.at <= entry.check_in.at) {
+        if let Some(bytes) = waiting.after_replacing(known.map_or(0, Entry::bytes), entry.bytes())
+            && known.is_none_or(|it| it.check_in.at <= entry.check_in.at)
+        {
             waiting.bytes = bytes;
             waiting.entries.insert(key, entry);
             self.arrived.notify_one();
@@ -72,6 +73,13 @@ impl CheckIns {
             entries.truncate(rest);
         }
         Ok(())
+    }
+}
+
+impl Waiting {
+    /// Its size with `new` bytes in place of `old`, if there is room.
+    fn after_replacing(&self, old: usize, new: usize) -> Option<usize> {
+        Some(self.bytes - old + new).filter(|bytes| *bytes <= MOST_BYTES)
     }
 }
 
@@ -108,5 +116,19 @@ pub(crate) async fn record(service: Arc<Service>, stop: CancellationToken) {
             tracing::warn!(cause, "cannot record check-ins; they wait in memory");
         }
         failing = result.is_err();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_waits_has_a_limit_and_a_replaced_entry_gives_up_its_room() {
+        let waiting = Waiting { bytes: (32 << 20) - 10, ..Waiting::default() };
+        assert_eq!(waiting.after_replacing(0, 10), Some(32 << 20));
+        assert_eq!(waiting.after_replacing(5, 15), Some(32 << 20));
+        assert_eq!(waiting.after_replacing(0, 11), None);
+        assert_eq!(waiting.after_replacing(5, 1 << 30), None);
     }
 }

@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::process::{Command, Stdio};
 
+use rivet_testkit::respond;
 use serde_json::{Value, json};
 
-use crate::harness::{Host, Ran, Run};
+use crate::harness::{FakeService, Host, Ran, Run};
 
 /// The kernel ends a run that takes more, unoptimized as it is.
 const CAPS: &str = "ulimit -t 40 && ulimit -d 786432";
@@ -109,6 +110,19 @@ fn the_largest_ordinary_document_is_decoded_within_the_budget() {
 }
 
 #[test]
+fn three_megabytes_of_small_values_are_decoded_within_the_budget() {
+    for (decoder, [start, row, end]) in [
+        ("json", ["[", r#"{"id": 12345, "p": [80, 443], "t": {"a": "b"}}, "#, "{}]"]),
+        ("yaml", ["", "- id: web-1\n  ports: [80, 443]\n  tags:\n    - a-b\n    - c-d\n", "- 1"]),
+    ] {
+        let rows = 3 * MIB / row.len();
+        let value = format!("length({decoder}decode(file(\"d\")))");
+        let text = [start, &row.repeat(rows), end].concat();
+        assert_gives(&with_file(&value, "site/d", &text), rows + 1);
+    }
+}
+
+#[test]
 fn a_secret() {
     let path = "secrets/production/s";
     let host = with_file(r#"length(secret("s"))"#, path, &"x".repeat(MIB));
@@ -204,15 +218,67 @@ fn custom_facts() {
 }
 
 #[test]
-fn a_configuration_file_and_a_plugins_program() {
+fn instances_of_a_test() {
+    let test = |count: usize| {
+        let for_each = format!("for_each = [for n in range({count}) : tostring(n)]");
+        let check = "assert {\n condition = output.x == 1\n error_message = \"no\"\n}";
+        let file = format!("test \"t\" {{\n {for_each}\n {check}\n}}\n");
+        capped(&with_file("1", "site/tests/t.hcl", &file), "test site")
+    };
+    test(10_000).succeeds().prints("t[\"9999\"]");
+    for count in [10_001, 200_000] {
+        test(count).exits(1).says("over the limit of 10000 instances");
+    }
+}
+
+#[test]
+fn a_configuration_file() {
     let host = Host::with_site("");
-    for (path, arguments, words) in [
-        ("agent.hcl", "run --config agent.hcl", "64 MiB"),
-        ("plugin", "plugin approve ./plugin --plugin-lock lock.json", "larger than 256 MiB"),
-    ] {
-        host.write_with_mode(path, "", 0o755);
-        grow(&host, path, HUGE);
-        capped(&host, arguments).fails_with(words);
+    host.write("agent.hcl", "");
+    for bytes in [64 * MIB as u64 + 1, HUGE] {
+        grow(&host, "agent.hcl", bytes);
+        capped(&host, "run --config agent.hcl").fails_with("64 MiB");
+    }
+}
+
+#[test]
+fn the_services_answer() {
+    for bytes in [256 * MIB + 1, 1024 * MIB] {
+        let host = Host::with_site("");
+        // Zeros take no memory until they are written.
+        let _service = FakeService::start(&host, move |_, _| respond(200, vec![0; bytes]));
+        capped(&host, "run --config agent.hcl").fails_with("268435456");
+    }
+}
+
+#[test]
+fn a_plugins_attributes_answer_and_program() {
+    let approve = |attributes: usize, answer_bytes: usize, program_bytes: Option<u64>| {
+        let attributes = (0..attributes).map(|n| (format!("a{n}"), json!({"type": "string"})));
+        let thing = json!({"attributes": Value::from_iter(attributes)});
+        let result =
+            json!({"protocol": 1, "name": "p", "version": "1.0.0", "resources": {"thing": thing}});
+        let answer = format!("\"result\": {result}}}");
+        let padding = answer_bytes.saturating_sub(r#"{"id":0,"#.len() + answer.len() + 1);
+        let script = format!(
+            "#!/bin/sh\nread -r line\nid=${{line#*'\"id\":'}}\n\
+             printf '{{\"id\":%s,%{padding}s%s\\n' \"${{id%%[!0-9]*}}\" '' '{answer}'\n\
+             read -r line\nexit\n"
+        );
+        let host = Host::with_site("");
+        host.write_with_mode("plugin", &script, 0o755);
+        grow(&host, "plugin", program_bytes.unwrap_or(script.len() as u64));
+        capped(&host, "plugin approve ./plugin --plugin-lock lock.json")
+    };
+    approve(31, 8 * MIB, Some(256 * MIB as u64)).succeeds();
+    for attributes in [32, 10_000] {
+        approve(attributes, 0, None).fails_with("more than 31 attributes");
+    }
+    for bytes in [8 * MIB + 1, 100 * MIB] {
+        approve(1, bytes, None).fails_with("printed more than 8 MiB");
+    }
+    for bytes in [256 * MIB as u64 + 1, HUGE] {
+        approve(1, 0, Some(bytes)).fails_with("larger than 256 MiB");
     }
 }
 
@@ -235,6 +301,8 @@ fn an_archives_depth_and_size() {
     for (host, words) in [
         (holding(129, 1), "over 128 directories deep"),
         (holding(2000, 1), "over 128 directories deep"),
+        (holding(1, 256 << 30), "is not a whole tar"),
+        (holding(1, (256 << 30) + 1), "more than 1000000 members or 256 GiB"),
         (holding(1, 1 << 50), "more than 1000000 members or 256 GiB"),
     ] {
         apply(&host).exits(1).prints(words);
@@ -261,6 +329,8 @@ fn a_folder_that_is_purged() {
     stray(256);
     apply(&host).succeeds();
     assert!(!host.join("root/d/s").exists());
-    stray(600);
-    apply(&host).exits(1).prints("over 256 directories deep");
+    for levels in [257, 600] {
+        stray(levels);
+        apply(&host).exits(1).prints("over 256 directories deep");
+    }
 }

@@ -18,7 +18,7 @@ fn report(environment: &str, text: &str) -> Value {
         "resources": [resource], "errors": [text], "warnings": [text]}})
 }
 
-fn operator(deployment: &Deployment, words: &str) -> String {
+pub(crate) fn operator(deployment: &Deployment, words: &str) -> String {
     let config = deployment.folder.join("server.hcl");
     let output =
         rivet_server().args(words.split(' ')).arg("--config").arg(config).output().unwrap();

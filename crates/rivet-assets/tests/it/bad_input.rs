@@ -51,7 +51,14 @@ async fn a_manifest_is_checked_even_if_its_digest_is_right() {
         file[key] = value;
         vec![file]
     };
+    let largest = |count| {
+        let file = |n| json!({"path": format!("{n:05}"), "sha256": x, "size": 4 << 20, "pack": 0});
+        Vec::from_iter((0..count).map(file))
+    };
     for (format, files, cause) in [
+        (1, largest(256), r#"does not hold "00000" as its manifest says"#),
+        (1, [largest(256), vec![file("a")]].concat(), "its sources exceed 1024 MiB"),
+        (1, largest(5000), "its sources exceed 1024 MiB"),
         (1, vec![file("../etc/passwd")], r#"the path "../etc/passwd" leaves the release"#),
         (1, vec![file("/etc/passwd")], "leaves the release"),
         (1, vec![file("a//b")], "leaves the release"),

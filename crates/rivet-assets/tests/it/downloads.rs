@@ -1,11 +1,14 @@
 //! Assets that hosts fetch by themselves.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rivet_assets::{Downloader, ErrorKind};
 use rivet_catalog::Digest;
 use rivet_protocol::AssetLocation;
 use rivet_testkit::{LoopbackServer, Response, TestCa, respond};
+use serde_json::json;
 
 use crate::fixture::{Backend, access_key, asset_key, downloader, fetch};
 
@@ -60,5 +63,31 @@ async fn an_external_asset_follows_https_redirects_and_outlasts_a_hiccup() {
     ] {
         let error = fetch(&host, &at(path), "hello").await.unwrap_err();
         assert_eq!(error.to_string(), format!("{}{path}: {cause}", server.url()));
+    }
+}
+
+#[tokio::test]
+async fn an_asset_of_unknown_size_has_a_limit() {
+    let http = rivet_http::Client::builder().allow_http().build().unwrap();
+    let host = Downloader::with(http, access_key("unused"));
+    for (bytes, want) in [(32_u64 << 30, "began"), ((32 << 30) + 1, ""), (1 << 60, "")] {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/tool", listener.local_addr().unwrap());
+        // It announces the size and breaks off; asked again, it has no such file.
+        std::thread::spawn(move || {
+            for head in [format!("200 OK\r\nContent-Length: {bytes}"), "404 Not Found".into()] {
+                let (mut socket, _) = listener.accept().unwrap();
+                BufReader::new(&socket).lines().find(|line| line.as_ref().unwrap().is_empty());
+                let body = "began".repeat(200_000);
+                let _ = socket.write_all(format!("HTTP/1.1 {head}\r\n\r\n{body}").as_bytes());
+            }
+        });
+        let location = serde_json::from_value(json!({"type": "signed", "url": url})).unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let error = host.fetch(&location, Digest::of(""), None, file.as_file()).await.unwrap_err();
+        let is_refused = error.to_string().ends_with("it is larger than 34359738368 bytes");
+        assert_eq!(is_refused, want.is_empty(), "{error}");
+        let saved = std::fs::read_to_string(&file).unwrap();
+        assert_eq!(saved.get(..5).unwrap_or_default(), want);
     }
 }

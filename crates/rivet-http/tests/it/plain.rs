@@ -54,6 +54,8 @@ async fn a_body_past_the_limit_is_refused_announced_or_not() {
         let error = client().get(&url).send().await.unwrap().bytes(4).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::TooLarge);
     }
+    let (url, _server) = serve("HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nabcd").await;
+    assert_eq!(client().get(&url).send().await.unwrap().bytes(4).await.unwrap(), "abcd");
 }
 
 #[tokio::test]

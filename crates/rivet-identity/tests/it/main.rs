@@ -6,6 +6,7 @@ mod full;
 mod gcp;
 mod handshake;
 mod key_cache;
+mod limits;
 mod matcher;
 mod mtls;
 mod oidc;

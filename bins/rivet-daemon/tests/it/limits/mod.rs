@@ -3,6 +3,7 @@
 mod compiles;
 mod connections;
 mod http2;
+mod kept;
 mod shares;
 mod sizes;
 

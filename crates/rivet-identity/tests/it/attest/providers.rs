@@ -317,6 +317,19 @@ pub(super) fn jwt_spec(issuer: &TestIssuer) -> Value {
 }
 
 #[tokio::test]
+async fn claims_are_limited_to_what_a_certificate_can_carry() {
+    let issuer = TestIssuer::new();
+    // The other labels and the node's ID take a few hundred bytes.
+    for (bytes, want) in
+        [(15_800, "admitted"), (16 << 10, "too_many_claims"), (45_000, "too_many_claims")]
+    {
+        let token = signed(issuer.token().claim("example.com/rack", "a".repeat(bytes)));
+        let service = Service::with(jwt_spec(&issuer));
+        assert_eq!(outcome(service.show(Proof::Jwt { token }).await), want, "{bytes}");
+    }
+}
+
+#[tokio::test]
 async fn any_issuers_token_yields_its_mapped_claims() {
     let issuer = TestIssuer::new();
     let mut spec = jwt_spec(&issuer);
