@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use rivet_diagnostic::harmless;
 use rivet_protocol::{Proof, ProofKind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -136,7 +137,8 @@ impl Verifier {
             let label = &wanted.path.names()[0];
             shown.insert(label.clone(), claims.labels.get(label).cloned().unwrap_or_default());
         }
-        Err(Refusal::OutOfScope(Value::from(shown).to_string()))
+        // JSON leaves DEL and the C1 controls as they are.
+        Err(Refusal::OutOfScope(harmless(&Value::from(shown).to_string()).into_owned()))
     }
 }
 

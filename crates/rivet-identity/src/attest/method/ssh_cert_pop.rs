@@ -16,6 +16,7 @@ use super::{Attempt, Evidence, Method, sha256};
 use crate::attest::Refusal;
 use crate::attest::labels::Labels;
 use crate::attest::manifest::SshCertPopSpec;
+use crate::rejection::quote;
 use crate::{Rejection, UnixTime};
 
 const HASH: &str = "sshcertpop:hash";
@@ -46,7 +47,7 @@ impl SshCertPop {
         let bytes = line.split_whitespace().nth(1).and_then(|it| BASE64_STANDARD.decode(it).ok());
         let bytes = bytes.ok_or("is not a line of a `-cert.pub` file")?;
         let certificate = Certificate::from_bytes(&bytes)
-            .map_err(|error| format!("cannot be parsed: {error}"))?;
+            .map_err(|error| format!("cannot be parsed: {}", quote(&error.to_string())))?;
         let ca = certificate.signature_key();
         if !self.0.contains(ca) {
             return Err(format!(

@@ -1,12 +1,15 @@
 //! The verifiers that take a platform's document or token.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rivet_identity::store::NodeStore;
-use rivet_protocol::{Proof, Token};
+use rivet_protocol::{Answer, Base64, Proof, Token};
 use rivet_testkit::{
     Applicant, AwsRegion, AzureVm, DAY, GcpInstance, GithubJob, HOUR, LoopbackServer, MINUTE,
     TestCa, TestFolder, TestIssuer, TokenBuilder, manifest, respond,
 };
 use serde_json::{Value, json};
+use ssh_key::PrivateKey;
+use ssh_key::private::Ed25519Keypair;
 
 use super::{Service, V, labels, outcome};
 
@@ -84,6 +87,20 @@ async fn each_group_admits_by_itself_and_absent_fields_yield_no_label() {
     for label in ["awsiid:kernel:id", "awsiid:ramdisk:id"] {
         assert_eq!(labels(&issued).get(label), None);
     }
+}
+
+#[tokio::test]
+async fn what_a_refusal_quotes_from_a_proof_is_escaped() {
+    let region = AwsRegion::new(2048);
+    let refusal = aws(&[&region]).show(document(&region, "1\u{7f}\u{9b}2J")).await.unwrap_err();
+    assert!(refusal.to_string().contains(r"1\u{7f}\u{9b}2J"), "{refusal:?}");
+
+    let ca = PrivateKey::from(Ed25519Keypair::from_seed(&[1; 32])).public_key().to_openssh();
+    let service = Service::with(json!({"SSHCertPOP": {"caBundle": ca.unwrap()}}));
+    let certificate = format!("type {}", BASE64_STANDARD.encode(b"\0\0\0\x06@\n\x1b[2J"));
+    let answer = Answer { nonce: Base64(Vec::new()), signature: Base64(Vec::new()) };
+    let refusal = service.show(Proof::SshCertPop { certificate, answer }).await.unwrap_err();
+    assert!(refusal.to_string().contains(r"@\n\u{1b}[2J"), "{refusal:?}");
 }
 
 fn gcp(google: &TestIssuer, template: Option<&str>) -> Service {
