@@ -22,9 +22,10 @@ fn space_between(earlier: Option<&Word>, left: &Word, right: &Word) -> bool {
     let is_keyword =
         |word: &Word| matches!(word.text, "in" | "if") && earlier.is_some_and(ends_value);
     match (left.text, right.text) {
-        // Closing this gap could make the dot part of the number.
-        (_, "." | "...") if left.kind == Number => right.spaced,
         _ if left.kind == Comment || right.kind == Comment => true,
+        // Closing either of these gaps could make the dot part of the number.
+        (_, "." | "...") if left.kind == Number => right.spaced,
+        (".", _) if earlier.is_some_and(|word| word.kind == Number) => right.spaced,
         (".", _) | (_, "." | "," | "...") | ("::", _) | (_, "::") => false,
         (",", _) => true,
         _ if is_keyword(left) => true,

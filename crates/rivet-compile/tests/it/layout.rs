@@ -120,6 +120,13 @@ fn formatting_is_idempotent_and_keeps_comments_and_the_digest() {
 }
 
 #[test]
+fn formatting_makes_no_number_of_a_dot_and_its_neighbours() {
+    for text in ["a = 6. 1\n", "a = 6 .1\n", "a = 6 . 1\n", "a = 6. e1\n"] {
+        assert_eq!(format(text), text);
+    }
+}
+
+#[test]
 fn formatting_keeps_the_value_of_every_conformance_case() {
     for line in include_str!("../../../../fixtures/conformance/hcl-expressions.jsonl").lines() {
         let case: serde_json::Value = serde_json::from_str(line).unwrap();
