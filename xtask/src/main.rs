@@ -4,6 +4,7 @@ mod bench;
 mod ci;
 mod demo;
 mod dist;
+mod fuzz;
 mod needs;
 mod process;
 mod test;
@@ -22,6 +23,8 @@ enum Task {
     Ci(ci::Options),
     /// Measure release builds beside Puppet and CFEngine
     Bench(bench::Options),
+    /// Fuzz the parsers and decoders with libFuzzer
+    Fuzz(fuzz::Options),
     /// Write Debian packages and a tarball to target/dist
     Dist(dist::Options),
     /// Install what `test --full` needs, and print its environment for a shell to `eval`
@@ -34,6 +37,7 @@ fn main() -> anyhow::Result<()> {
         Task::Test(options) => test::run(&options),
         Task::Ci(options) => ci::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Dist(options) => dist::run(&options),
         Task::Env(samples) => test::print_environment(&samples),
     }

@@ -15,7 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["rivet-agent", "rivet-server"],
     &["rivet-cli", "rivet-daemon", "rivet-plugin-mail"],
     &["rivet-testkit"],
-    &["xtask"],
+    &["rivet-fuzz", "xtask"],
 ];
 
 /// Families of crates that may not be anywhere under a crate.

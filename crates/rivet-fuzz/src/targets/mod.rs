@@ -1,0 +1,32 @@
+//! The targets, a module for each.
+
+mod aws;
+mod catalog;
+mod certificates;
+mod compile;
+mod config;
+mod fmt;
+mod manifests;
+mod plugin;
+mod tokens;
+
+use crate::Entry;
+
+/// Every target.
+pub const NAMES: [&str; 9] =
+    ["compile", "fmt", "config", "manifests", "tokens", "certificates", "aws", "catalog", "plugin"];
+
+pub(crate) fn entries(name: &str) -> Option<Vec<Entry>> {
+    Some(match name {
+        "compile" => compile::entries(),
+        "fmt" => fmt::entries(),
+        "config" => config::entries(),
+        "manifests" => manifests::entries(),
+        "tokens" => tokens::entries(),
+        "certificates" => certificates::entries(),
+        "aws" => aws::entries(),
+        "catalog" => catalog::entries(),
+        "plugin" => plugin::entries(),
+        _ => return None,
+    })
+}
