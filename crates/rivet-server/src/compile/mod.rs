@@ -128,15 +128,18 @@ impl Compiler {
         let shared = Arc::clone(&self.shared);
         // After a publish, like hosts queue up together, and the first does the work for all.
         let work = move || match shared.remembered(&job) {
-            Some(answer) => Ok((answer, Origin::Cache)),
-            None => Ok((shared.compile(&job)?, Origin::Compile)),
+            Some(answer) => (Ok((answer, Origin::Cache)), job),
+            None => (shared.compile(&job).map(|answer| (answer, Origin::Compile)), job),
         };
-        self.pool.run(node, work).await.map_err(|unfinished| match unfinished {
-            Unfinished::Overloaded => {
-                Failure::new(ErrorCode::Overloaded, "the compile queue is full")
-            }
-            Unfinished::Panicked => Failure::new(ErrorCode::Internal, "the compiler crashed"),
-        })?
+        // The job comes back, since its facts are freed most cheaply where they were allocated.
+        let (result, _job) =
+            self.pool.run(node, work).await.map_err(|unfinished| match unfinished {
+                Unfinished::Overloaded => {
+                    Failure::new(ErrorCode::Overloaded, "the compile queue is full")
+                }
+                Unfinished::Panicked => Failure::new(ErrorCode::Internal, "the compiler crashed"),
+            })?;
+        result
     }
 }
 
