@@ -31,12 +31,19 @@ fn first_special(word: [u8; 8]) -> Option<usize> {
     (found != 0).then(|| found.trailing_zeros() as usize / 8)
 }
 
-#[inline]
+#[inline(always)]
 fn push(out: &mut Vec<u8>, byte: u8) {
     match byte {
+        b'\n' => out.extend_from_slice(br"\n"),
         b'"' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
         b' '.. => out.push(byte),
-        b'\n' => out.extend_from_slice(br"\n"),
+        _ => push_control(out, byte),
+    }
+}
+
+#[inline(never)]
+fn push_control(out: &mut Vec<u8>, byte: u8) {
+    match byte {
         b'\t' => out.extend_from_slice(br"\t"),
         b'\r' => out.extend_from_slice(br"\r"),
         0x08 => out.extend_from_slice(br"\b"),
