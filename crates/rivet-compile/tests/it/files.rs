@@ -88,3 +88,46 @@ fn assets_are_named_by_digest_and_code_and_data_are_never_assets() {
         evaluating(expression).fails("not-an-asset", "never delivered");
     }
 }
+
+/// Variables that are written out in the call take a shorter way, on which no map is made of them.
+#[test]
+fn a_template_means_the_same_however_its_variables_are_given() {
+    let facts = json!({"name": "ab", "path": "a/b", "list": ["x", "y/"], "yes": true});
+    let templates = [
+        "${a}",
+        "x${a}y",
+        "%{ for k in a }${k},%{ endfor }",
+        "%{ if a }1%{ endif }",
+        "${a.path}",
+        "${environment}",
+        "${absent}",
+    ];
+    let values = [
+        "facts.name",
+        "facts.path",
+        "facts.list",
+        "facts.absent",
+        "sensitive(facts.name)",
+        "sensitive(facts.yes)",
+        "[sensitive(\"q\"), facts.name]",
+        "file.other",
+    ];
+    let mut compiled = 0;
+    for (template, value) in templates.into_iter().flat_map(|it| values.map(|value| (it, value))) {
+        for body in ["path = \"/f\"\ncontent = CALL", "path = \"/f/${CALL}\""] {
+            let [written, merged] = ["", "merge"].map(|function| {
+                let variables = format!("{function}({{ a = {value}, environment = facts.name }})");
+                let body = body.replace("CALL", &format!("templatefile(\"t\", {variables})"));
+                let main = format!("file \"f\" {{\n{body}\n}}\nfile \"other\" {{ path = \"/o\" }}");
+                match site(&main).file("t", template).facts(facts.clone()).try_compile() {
+                    // It covers the edges too, and what is sensitive.
+                    Ok(it) => Ok(it.catalog.digest()),
+                    Err(errors) => Err(errors.iter().map(|it| it.code).collect::<Vec<_>>()),
+                }
+            });
+            assert_eq!(written, merged, "{template} with {value} in {body}");
+            compiled += usize::from(written.is_ok());
+        }
+    }
+    assert!(compiled > 20, "only {compiled} sites compiled");
+}
