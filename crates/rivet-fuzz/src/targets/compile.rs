@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rivet_catalog::Catalog;
 use rivet_catalog::plugin::{NoPlugins, Plugins};
 use rivet_compile::{
-    Diagnostics, Environment, Extensions, Input, Limits, MemoryTree, Program, Source, Value,
-    decode_data_file,
+    Compiled, Diagnostics, Environment, Extensions, Input, Limits, MemoryTree, Program, Source,
+    Value, decode_data_file,
 };
 use serde_json::json;
 
@@ -32,6 +32,7 @@ pub(super) fn entries() -> Vec<Entry> {
         r#"[for n in facts.list : format("%s-%05d", secret("a"), n) if n > facts.number]"#,
         r#"{ (facts.text) = try(tonumber(secret("a")), trusted.claims.role), b = facts.os[*] }"#,
         r#"lookup(facts.os, secret("a"))"#,
+        r#"facts.uptime > 1 ? facts.text : lookup(facts, "uptime", 0)"#,
     ];
     vec![
         Entry::text("site", sites(), site),
@@ -74,21 +75,21 @@ pub(super) fn sites() -> Vec<String> {
 pub(super) fn compiled(text: &str, plugins: &dyn Plugins) -> Option<Catalog> {
     let program = Program::load_with(tree(text), plugins);
     let program = program.map_err(|mistakes| shown(&mistakes)).ok()?;
-    let compile = |uptime: u8| {
-        with_host(json!({"uptime": uptime}), |input| {
-            program.compile(input).map(|it| (it.reads.fingerprint(input), it.catalog))
-        })
-    };
-    let (reads, catalog) =
-        compile(1).map_err(|mistakes| keeps_the_secret(text, &shown(&mistakes))).ok()?;
+    let (Compiled { catalog, reads }, key) = with_host(json!({}), |input| {
+        let first = program.compile(input);
+        let first = first.map_err(|mistakes| keeps_the_secret(text, &shown(&mistakes))).ok()?;
+        let key = first.reads.fingerprint(input);
+        Some((first, key))
+    })?;
     keeps_the_secret(text, &String::from_utf8_lossy(&catalog.to_redacted_json()));
     reaches_a_host(&catalog);
-    // The service's cache rests on this, and the second compile meets what the first one kept.
-    if let Ok((_, again)) =
-        compile(2).map_err(drop).and_then(|it| (it.0 == reads).then_some(it).ok_or(()))
-    {
-        assert!(again.digest() == catalog.digest(), "the same reads gave another catalog");
-    }
+    // The service's cache asks just this, and the second compile meets what the first one kept.
+    with_host(json!({"uptime": 2}), |input| {
+        if reads.fingerprint(input) == key {
+            let again = program.compile(input).ok().map(|it| it.catalog.digest());
+            assert_eq!(again, Some(catalog.digest()), "the same reads gave another outcome");
+        }
+    });
     Some(catalog)
 }
 
