@@ -3,7 +3,10 @@
 //! The form is canonical, so one pass yields both the bytes to send and the digest, which covers all that follows the
 //! `digest` member. An edge is a resource's position, or `{"group": N}`.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -181,7 +184,7 @@ struct WireCatalog {
     #[serde(default)]
     outputs: BTreeMap<Arc<str>, Data>,
     #[serde(default)]
-    sensitive_outputs: Vec<Arc<str>>,
+    sensitive_outputs: BTreeSet<Arc<str>>,
 }
 
 #[derive(Deserialize)]
@@ -221,9 +224,11 @@ pub(crate) fn decode(json: &[u8]) -> Result<(Catalog, Digest), CatalogError> {
     }
     let types = wire.types.into_iter().map(|kind| {
         let address = format!("{}_{}", kind.plugin, kind.name);
-        kind.into_schema().map_err(|reason| CatalogError::Invalid { address, reason })
+        let schema =
+            kind.into_schema().map_err(|reason| CatalogError::Invalid { address, reason })?;
+        Ok((schema.name, schema))
     });
-    let types: Vec<_> = types.collect::<Result<_, _>>()?;
+    let types: BTreeMap<_, _> = types.collect::<Result<_, _>>()?;
     let resources = wire.resources.into_iter().map(|resource| {
         let address = resource.address.clone();
         decode_resource(resource, &types)
@@ -238,12 +243,15 @@ pub(crate) fn decode(json: &[u8]) -> Result<(Catalog, Digest), CatalogError> {
     Ok((catalog, wire.digest.unwrap_or(Digest::from_bytes([0; 32]))))
 }
 
-fn decode_resource(wire: WireResource, types: &[&'static Schema]) -> Result<Resource, String> {
+fn decode_resource(
+    wire: WireResource,
+    types: &BTreeMap<&str, &'static Schema>,
+) -> Result<Resource, String> {
     let unknown = |what, name: &str| {
         format!("this version of Rivet knows no {what} `{}`", name.escape_debug())
     };
     let schema = Schema::named(&wire.r#type)
-        .or_else(|| types.iter().copied().find(|schema| schema.name == wire.r#type))
+        .or_else(|| types.get(&*wire.r#type).copied())
         .ok_or_else(|| unknown("resource type", &wire.r#type))?;
     let position = |name: &str| schema.position(name).ok_or_else(|| unknown("attribute", name));
     let mut attributes = Attributes::new(schema);
