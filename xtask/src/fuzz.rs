@@ -52,6 +52,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         None => {
             cargo()
                 .env("RUSTC_WORKSPACE_WRAPPER", root().join("crates/rivet-fuzz/instrument.sh"))
+                // Optimizing the whole program at the link would take minutes for each build.
+                .env("CARGO_PROFILE_RELEASE_LTO", "false")
                 .args(["build", "--release", "--package=rivet-fuzz", "--features=libfuzzer"])
                 .run()?;
             built.join("release/rivet-fuzz")

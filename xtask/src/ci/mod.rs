@@ -62,7 +62,8 @@ impl Check {
                 .args(["--locked", "check", "bans", "licenses", "sources"])
                 .run(),
             Self::Clippy => cargo()
-                .args(["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"])
+                .args(["clippy", "--workspace", "--all-targets", "--all-features"])
+                .args(["--", "--deny", "warnings"])
                 .run(),
         }
     }
