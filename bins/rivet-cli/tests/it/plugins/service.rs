@@ -93,7 +93,7 @@ fn many_slow_answers_meet_the_compiles_limit_on_waiting() {
     let author = host_with("unruly", site);
     let (fleet, host, _) = serve(&author);
     host.write("facts.d/n.json", r#"{"n": 2}"#);
-    assert_eq!(output(&host), json!(["None", "None"]));
+    assert_eq!(output(&host), json!(["at last", "at last"]));
 
     let config = fleet.folder.read("server.hcl") + "\nlimits {\n compile_plugin_secs = 1\n}\n";
     fleet.folder.write("server.hcl", config);
