@@ -218,6 +218,30 @@ fn custom_facts() {
 }
 
 #[test]
+fn a_compiled_pattern() {
+    let letters = |count: u32| giving(&format!(r#"length(regexall("^\\pL{{{count}}}", "a"))"#));
+    assert_gives(&letters(40), 0);
+    for count in [50, 1000] {
+        compile(&letters(count)).fails_with("2 MiB for a compiled pattern");
+    }
+}
+
+#[test]
+fn the_time_of_a_custom_fact() {
+    let taking = |seconds: u32| {
+        let host =
+            Host::with_site("file \"f\" {\n path = \"@ROOT@/f\"\n content = facts.word\n}\n");
+        let script = format!("#!/bin/sh\n/bin/sleep {seconds}\necho '{{\"word\": \"a\"}}'\n");
+        host.write_with_mode("facts.d/slow", &script, 0o755);
+        apply(&host)
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| drop(taking(25).changes(1)));
+        taking(3600).fails_with("timed out after 30 s");
+    });
+}
+
+#[test]
 fn instances_of_a_test() {
     let test = |count: usize| {
         let for_each = format!("for_each = [for n in range({count}) : tostring(n)]");

@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 
 use crate::harness::{Deployment, MTLS, rivet_server};
 
-async fn recording() -> Deployment {
+pub(crate) async fn recording() -> Deployment {
     let deployment = Deployment::serving(r#"output "motto" { value = facts.motto }"#).await;
     deployment.configure(&format!("{MTLS}state {{\n uri = \"sqlite:registry.db\"\n}}"));
     deployment
 }
 
-fn report(environment: &str, text: &str) -> Value {
+pub(crate) fn report(environment: &str, text: &str) -> Value {
     let summary = json!({"changed": 0, "unchanged": 0, "failed": 1, "skipped": 0});
     let resource = json!({"address": text, "status": "failed", "message": text, "details": [text]});
     json!({"report": {"id": 1, "environment": environment, "summary": summary,

@@ -32,6 +32,17 @@ fn each_fault_fails_the_compile_and_names_the_plugin() {
 
 #[test]
 #[ignore = "needs python3"]
+fn a_plugin_just_under_its_limits_of_memory_log_and_time_is_heard() {
+    let host = host_with("unruly", "");
+    for (how, bytes) in [("hold", 450 << 20), ("chatter", (8 << 20) - 1024)] {
+        let bytes = i32::to_string(&bytes);
+        act(&host, how, &bytes).succeeds().prints(&bytes);
+    }
+    act(&host, "wait", "7").succeeds().prints("at last");
+}
+
+#[test]
+#[ignore = "needs python3"]
 fn a_plugin_that_hangs_is_killed_and_not_asked_again() {
     let host = host_with(
         "unruly",

@@ -139,7 +139,10 @@ impl Wire {
     }
 
     pub(crate) fn open(service: &Service, tls: impl Into<Arc<ClientConfig>>) -> Self {
-        let mut socket = Self::socket(service);
+        Self::over(Self::socket(service), tls)
+    }
+
+    pub(crate) fn over(mut socket: TcpStream, tls: impl Into<Arc<ClientConfig>>) -> Self {
         let mut connection =
             ClientConnection::new(tls.into(), "localhost".try_into().unwrap()).unwrap();
         connection.complete_io(&mut socket).unwrap();

@@ -141,3 +141,37 @@ async fn a_stalled_request_does_not_keep_the_service_from_stopping() {
     service.wait_for("stopping with requests unanswered");
     assert!(service.wait_for_exit().success());
 }
+
+/// Most of the ten seconds that the next two tests allow, with slack for a busy machine.
+const NEARLY_TOO_LONG: Duration = Duration::from_secs(7);
+
+#[tokio::test]
+async fn peers_that_are_slow_but_in_time_are_served() {
+    let service = Capped::start("handshake_secs = 10\nrequest_secs = 10\nidle_secs = 10").await;
+    let (shy, mut idle, mut slow) = (Wire::socket(&service), service.wire("a"), service.wire("b"));
+    slow.begin_compile(100);
+    std::thread::sleep(NEARLY_TOO_LONG);
+    let tls = service.deployment.server_ca.client_config(Some(&service.certificate("c")));
+    let mut shy = Wire::over(shy, tls);
+    shy.begin_compile(100);
+    idle.begin_compile(100);
+    for mut wire in [slow, shy, idle] {
+        wire.send(&request_of(100));
+        assert!(wire.rest().starts_with("HTTP/1.1 200"));
+    }
+}
+
+#[tokio::test]
+async fn a_slow_request_that_is_in_time_is_answered_before_the_service_stops() {
+    let deployment = Deployment::serving(super::SITE).await;
+    deployment.limit("shutdown_secs = 10");
+    let mut service = deployment.start();
+    let node = deployment.node_ca.node("web").issue();
+    let mut wire = Wire::open(&service, deployment.server_ca.client_config(Some(&node)));
+    wire.begin_compile(100);
+    service.signal(Signal::TERM);
+    std::thread::sleep(NEARLY_TOO_LONG);
+    wire.send(&request_of(100));
+    assert!(wire.rest().starts_with("HTTP/1.1 200"));
+    assert!(service.wait_for_exit().success());
+}

@@ -3,12 +3,13 @@
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use rivet_catalog::Digest;
-use rivet_protocol::COMPILE_PATH;
+use rivet_protocol::{COMPILE_PATH, REPORTS_PATH};
 use serde_json::json;
 
 use super::http2::Unreading;
 use super::{Capped, assert_over, request_of};
 use crate::harness::Deployment;
+use crate::reports::{recording, report};
 
 #[tokio::test]
 async fn large_requests_share_a_bounded_memory_of_which_one_node_gets_a_quarter() {
@@ -113,4 +114,22 @@ async fn tickets_past_their_memory_stop_working_oldest_first() {
     let reply = host.download(Digest::of("0"), &oldest).await;
     reply.refused(404, "unknown_ticket");
     assert!(service.line_of(&reply).to_string().contains("`limits.ticket_bytes`"));
+}
+
+#[tokio::test]
+async fn one_node_has_only_its_share_of_the_reports_that_wait_for_the_disk() {
+    let service = Capped::of(recording().await);
+    let other_writer =
+        rusqlite::Connection::open(service.deployment.folder.join("registry.db")).unwrap();
+    other_writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let (host, report) = (service.node_over_http2("greedy"), report("production", "oops"));
+    let mut replies: FuturesUnordered<_> =
+        (0..20).map(|_| host.post(REPORTS_PATH, &report)).collect();
+    for _ in 4..20 {
+        assert_over(&replies.next().await.unwrap(), 503, "overloaded", "queue_per_node");
+    }
+    other_writer.execute_batch("ROLLBACK").unwrap();
+    while let Some(reply) = replies.next().await {
+        assert_eq!(reply.json(), json!({"stored": true}));
+    }
 }
