@@ -162,3 +162,13 @@ fn a_long_file_is_read_whole_and_its_mistakes_keep_their_lines() {
         assert!(found.starts_with(want), "{found}");
     }
 }
+
+#[test]
+fn an_empty_heredoc_ends_at_its_own_delimiter() {
+    let parse = |text: &str| rivet_config::parse::<serde_json::Value>(Path::new("a.hcl"), text);
+    let two = "a = <<-EOT\n  EOT\nb = <<-EOT\n  text\n  EOT\nc = <<EOT\nEOT\n";
+    for text in [two.to_owned(), two.replace('\n', "\r\n")] {
+        assert_eq!(parse(&text).unwrap(), json!({"a": "", "b": "text\n", "c": ""}));
+    }
+    assert!(parse("a = <<-EOT\n    EOT\n    lines\n  EOT\n").is_err());
+}

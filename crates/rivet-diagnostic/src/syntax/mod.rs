@@ -13,6 +13,7 @@ use hcl_edit::template::Template;
 
 use crate::{Diagnostic, Source};
 
+use tokens::{Scanned, scan, scan_template};
 pub use tokens::{Token, TokenKind, tokenize};
 
 /// The largest HCL text that is parsed. A syntax tree takes about 70 times its text's memory.
@@ -23,7 +24,7 @@ const PART_BYTES: usize = 64 << 10;
 
 /// Parses a file of attributes and blocks.
 pub fn parse_hcl(source: &Arc<Source>) -> Result<Body, Diagnostic> {
-    parse(source, tokenize, parser::parse_body)
+    parse(source, scan, parser::parse_body)
 }
 
 /// Parses a file of up to `max_bytes` a few attributes and blocks at a time, so that its whole
@@ -38,7 +39,8 @@ pub fn parse_hcl_in_parts(
 ) -> Result<(), Diagnostic> {
     check_size(source, max_bytes)?;
     let (mut ends, mut depth) = (Vec::new(), 0_usize);
-    for Token { kind, range } in tokenize(source)? {
+    let Scanned { tokens, for_parser } = scan(source)?;
+    for Token { kind, range } in tokens {
         match kind {
             TokenKind::Open => depth += 1,
             TokenKind::Close => depth -= 1,
@@ -52,7 +54,7 @@ pub fn parse_hcl_in_parts(
     }
     let mut start = 0;
     for end in ends.into_iter().chain([source.text().len()]) {
-        take(&parse_range(source, start..end, parser::parse_body)?, start);
+        take(&parse_range(source, &for_parser, start..end, parser::parse_body)?, start);
         start = end;
     }
     Ok(())
@@ -60,31 +62,32 @@ pub fn parse_hcl_in_parts(
 
 /// Parses one expression.
 pub fn parse_expression(source: &Arc<Source>) -> Result<Expression, Diagnostic> {
-    parse(source, tokenize, parser::parse_expr)
+    parse(source, scan, parser::parse_expr)
 }
 
 /// Parses a template file.
 pub fn parse_template(source: &Arc<Source>) -> Result<Template, Diagnostic> {
-    parse(source, tokens::check_template, parser::parse_template)
+    parse(source, scan_template, parser::parse_template)
 }
 
-fn parse<T, U>(
+fn parse<T>(
     source: &Arc<Source>,
-    match_delimiters: fn(&Arc<Source>) -> Result<U, Diagnostic>,
+    match_delimiters: fn(&Arc<Source>) -> Result<Scanned<'_>, Diagnostic>,
     parser: fn(&str) -> Result<T, parser::Error>,
 ) -> Result<T, Diagnostic> {
     check_size(source, MAX_SOURCE_BYTES)?;
-    match_delimiters(source)?;
-    parse_range(source, 0..source.text().len(), parser)
+    let text = match_delimiters(source)?.for_parser;
+    parse_range(source, &text, 0..text.len(), parser)
 }
 
 fn parse_range<T>(
     source: &Arc<Source>,
+    text: &str,
     range: Range<usize>,
     parser: fn(&str) -> Result<T, parser::Error>,
 ) -> Result<T, Diagnostic> {
     let start = range.start;
-    parser(&source.text()[range]).map_err(|error| explain::parse_error(source, start, &error))
+    parser(&text[range]).map_err(|error| explain::parse_error(source, start, &error))
 }
 
 fn check_size(source: &Source, max_bytes: usize) -> Result<(), Diagnostic> {

@@ -4,6 +4,7 @@
 //! far away. This pass knows the opener. It also refuses what the parser would accept wrongly or
 //! take quadratic time over. It does not recurse, so no input can exhaust its stack.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -44,14 +45,27 @@ pub enum TokenKind {
 
 /// The tokens of a file or an expression.
 pub fn tokenize(source: &Arc<Source>) -> Result<Vec<Token>, Diagnostic> {
+    scan(source).map(|scanned| scanned.tokens)
+}
+
+/// A text whose delimiters match.
+pub(super) struct Scanned<'a> {
+    pub(super) tokens: Vec<Token>,
+    /// What the parser is to read, with every position kept. It has `""` for each empty heredoc,
+    /// whose end the parser would pass over if the delimiter came again.
+    pub(super) for_parser: Cow<'a, str>,
+}
+
+/// Matches the delimiters of a file or an expression.
+pub(super) fn scan(source: &Arc<Source>) -> Result<Scanned<'_>, Diagnostic> {
     Scanner::new(source).run()
 }
 
 /// Matches the interpolations and directives of a template file.
-pub(super) fn check_template(source: &Arc<Source>) -> Result<(), Diagnostic> {
+pub(super) fn scan_template(source: &Arc<Source>) -> Result<Scanned<'_>, Diagnostic> {
     let mut scanner = Scanner::new(source);
     scanner.open_text(Nest::TemplateFile, 0);
-    scanner.run().map(drop)
+    scanner.run()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,14 +95,24 @@ struct Scanner<'a> {
     /// How many of `stack` are texts. Tokens inside one are not kept.
     texts: usize,
     tokens: Vec<Token>,
+    for_parser: Cow<'a, str>,
 }
 
 impl<'a> Scanner<'a> {
     fn new(source: &'a Arc<Source>) -> Self {
-        Self { source, text: source.text(), at: 0, stack: Vec::new(), texts: 0, tokens: Vec::new() }
+        let text = source.text();
+        Self {
+            source,
+            text,
+            at: 0,
+            stack: Vec::new(),
+            texts: 0,
+            tokens: Vec::new(),
+            for_parser: text.into(),
+        }
     }
 
-    fn run(mut self) -> Result<Vec<Token>, Diagnostic> {
+    fn run(mut self) -> Result<Scanned<'a>, Diagnostic> {
         while self.at < self.text.len() {
             match self.stack.last().map(|opened| opened.nest) {
                 None | Some(Nest::Bracket(_) | Nest::Sequence) => self.code()?,
@@ -100,7 +124,7 @@ impl<'a> Scanner<'a> {
             Some(opened) if opened.nest == Nest::TemplateFile => self.close_text()?,
             Some(opened) => return Err(self.unclosed(opened)),
         }
-        Ok(self.tokens)
+        Ok(Scanned { tokens: self.tokens, for_parser: self.for_parser })
     }
 
     fn rest(&self) -> &'a str {
@@ -262,11 +286,18 @@ impl<'a> Scanner<'a> {
     }
 
     fn heredoc_line(&mut self, delimiter: &str) -> Result<(), Diagnostic> {
+        let newline = self.at;
         let line = self.rest()[1..].trim_start_matches([' ', '\t']);
         self.at = self.text.len() - line.len();
         let Some(after) = line.strip_prefix(delimiter) else { return Ok(()) };
         if first_line(after).trim_matches([' ', '\t', '\r']).is_empty() {
             self.at += delimiter.len();
+            if let Some(Opened { range, .. }) = self.stack.last()
+                && matches!(&self.text[range.end..newline], "" | "\r")
+            {
+                let empty = format!("\"\"{}", " ".repeat(self.at - range.start - 2));
+                self.for_parser.to_mut().replace_range(range.start..self.at, &empty);
+            }
             return self.close_text();
         }
         if after.starts_with(|c: char| c.is_alphanumeric() || matches!(c, '_' | '-')) {
