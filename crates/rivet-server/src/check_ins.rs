@@ -14,13 +14,12 @@ use rivet_trusted::TrustedContext;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+use crate::config::Limits;
 use crate::lock;
 use crate::state::Service;
 
 /// How long check-ins gather before they are written together.
 const GATHERING: Duration = Duration::from_millis(200);
-/// Reached only while the registry is away. Later check-ins are then served but not recorded.
-const MOST_BYTES: usize = 32 << 20;
 /// Stands for an entry's identity and bookkeeping.
 const ENTRY_BYTES: usize = 1024;
 /// Check-ins in one write, so that enrolments and reports get their turns between.
@@ -45,12 +44,14 @@ pub(crate) struct Entry {
 }
 
 impl CheckIns {
-    /// Takes the place of an earlier one of the same node that is still waiting.
-    pub(crate) fn note(&self, entry: Entry) {
+    /// Takes the place of an earlier one of the same node that is still waiting. One that there is
+    /// no room for is not recorded.
+    pub(crate) fn note(&self, entry: Entry, limits: &Limits) {
         let key = (entry.permit.identity().node().clone(), entry.check_in.environment.clone());
         let mut waiting = lock(&self.waiting);
         let known = waiting.entries.get(&key);
-        if let Some(bytes) = waiting.after_replacing(known.map_or(0, Entry::bytes), entry.bytes())
+        let bytes = waiting.bytes - known.map_or(0, Entry::bytes) + entry.bytes();
+        if bytes <= limits.waiting_check_in_bytes.get()
             && known.is_none_or(|it| it.check_in.at <= entry.check_in.at)
         {
             waiting.bytes = bytes;
@@ -60,26 +61,19 @@ impl CheckIns {
     }
 
     /// Writes all that are waiting. Those that cannot be written wait again.
-    pub(crate) async fn flush(&self, registry: &Registry) -> Result<(), StoreError> {
+    async fn flush(&self, registry: &Registry, limits: &Limits) -> Result<(), StoreError> {
         let mut entries: Vec<_> =
             std::mem::take(&mut *lock(&self.waiting)).entries.into_values().collect();
         while !entries.is_empty() {
             let rest = entries.len().saturating_sub(BATCH);
             let rows = entries[rest..].iter().filter_map(Entry::row).collect();
             if let Err(error) = registry.record_check_ins(rows).await {
-                entries.into_iter().for_each(|entry| self.note(entry));
+                entries.into_iter().for_each(|entry| self.note(entry, limits));
                 return Err(error);
             }
             entries.truncate(rest);
         }
         Ok(())
-    }
-}
-
-impl Waiting {
-    /// Its size with `new` bytes in place of `old`, if there is room.
-    fn after_replacing(&self, old: usize, new: usize) -> Option<usize> {
-        Some(self.bytes - old + new).filter(|bytes| *bytes <= MOST_BYTES)
     }
 }
 
@@ -110,25 +104,15 @@ pub(crate) async fn record(service: Arc<Service>, stop: CancellationToken) {
             tokio::time::sleep(if failing { GATHERING * 10 } else { GATHERING }).await;
         };
         stopped = stop.run_until_cancelled(gathered).await.is_none();
-        let Some(registry) = service.state().registry.clone() else { continue };
-        let result = service.check_ins.flush(&registry).await;
+        let (registry, limits) = {
+            let state = service.state();
+            (state.registry.clone(), state.limits.clone())
+        };
+        let Some(registry) = registry else { continue };
+        let result = service.check_ins.flush(&registry, &limits).await;
         if let (Err(StoreError(cause)), false) = (&result, failing) {
             tracing::warn!(cause, "cannot record check-ins; they wait in memory");
         }
         failing = result.is_err();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn what_waits_has_a_limit_and_a_replaced_entry_gives_up_its_room() {
-        let waiting = Waiting { bytes: (32 << 20) - 10, ..Waiting::default() };
-        assert_eq!(waiting.after_replacing(0, 10), Some(32 << 20));
-        assert_eq!(waiting.after_replacing(5, 15), Some(32 << 20));
-        assert_eq!(waiting.after_replacing(0, 11), None);
-        assert_eq!(waiting.after_replacing(5, 1 << 30), None);
     }
 }

@@ -17,17 +17,24 @@ pub struct TrustedContext(Value);
 /// An identity whose claims do not fit in `trusted`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "the verified identity takes {bytes} bytes as `trusted`, and the limit is {MAX_BYTES}; have \
+    "the verified identity takes {bytes} bytes as `trusted`, and the limit is {limit}; have \
      the credential's issuer put fewer claims in it"
 )]
 pub struct TooLarge {
     /// The size that `trusted` would have had.
     pub bytes: usize,
+    /// The most that it may have.
+    pub limit: usize,
 }
 
 impl TrustedContext {
     /// The value for this identity. One that is too large is refused, never trimmed.
     pub fn new(identity: &VerifiedIdentity) -> Result<Self, TooLarge> {
+        Self::within(identity, MAX_BYTES)
+    }
+
+    /// The same, under a `limit` that is lower than [`MAX_BYTES`].
+    pub fn within(identity: &VerifiedIdentity, limit: usize) -> Result<Self, TooLarge> {
         let value = Value::Object(Map::from_iter([
             ("authentication".into(), identity.mechanism().as_str().into()),
             ("principal".into(), identity.principal().as_str().into()),
@@ -37,8 +44,8 @@ impl TrustedContext {
         let mut size = ByteCount(0);
         serde_json::to_writer(&mut size, &value).expect("counting bytes cannot fail");
         match size {
-            ByteCount(..=MAX_BYTES) => Ok(Self(value)),
-            ByteCount(bytes) => Err(TooLarge { bytes }),
+            ByteCount(bytes) if bytes > limit => Err(TooLarge { bytes, limit }),
+            _ => Ok(Self(value)),
         }
     }
 

@@ -41,14 +41,13 @@ pub(super) async fn compile(
     let release = site.release.digest();
     record.release = Some(release);
 
-    let job =
-        Job::new(permit.clone(), site, facts, state.secrets_dir.as_deref(), known_digest, room)?;
+    let job = Job::new(permit.clone(), site, facts, state, known_digest, room)?;
     let result = state.compiler.answer(caller.key, job).await;
     if state.registry.is_some()
         && let Some(check_in) = check_in(&environment, release, &result)
     {
         let request = (request.len() <= state.limits.fact_bytes_per_node).then(|| request.into());
-        service.check_ins.note(Entry { check_in, permit, request });
+        service.check_ins.note(Entry { check_in, permit, request }, &state.limits);
     }
     let (answer, origin) = result?;
     record.cached = Some(origin == Origin::Cache);

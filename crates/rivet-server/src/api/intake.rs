@@ -13,8 +13,6 @@ use crate::config::Limits;
 
 /// So much of each body is never refused for want of memory. Most hosts' facts are within it.
 const FREE_BYTES: usize = 64 << 10;
-/// How many bodies of the greatest size may be held at once, and how many of them by one node.
-const LARGEST_AT_ONCE: Ceiling = Ceiling { per_node: 2, total: 8 };
 /// serde_json reads 127 levels, and the request's own braces are one.
 const MOST_LEVELS: usize = 126;
 
@@ -56,9 +54,10 @@ impl Intake {
             report: bounds("report_bytes", limits.report_bytes.get(), limits.request()),
             proof: bounds("attestation_bytes", limits.attestation_bytes.get(), limits.handshake()),
             memory: Shares::default(),
+            // With less, a body of an allowed size would never fit, or would shut out all others.
             ceiling: Ceiling {
-                per_node: largest.saturating_mul(LARGEST_AT_ONCE.per_node),
-                total: largest.saturating_mul(LARGEST_AT_ONCE.total),
+                per_node: limits.body_memory_bytes_per_node.max(largest),
+                total: limits.body_memory_bytes.max(largest.saturating_mul(2)),
             },
         }
     }
@@ -118,7 +117,8 @@ impl Bounds {
                 let message = format!("the request is over `limits.{key}`, which is {most}");
                 return Err(Failure::new(ErrorCode::TooLarge, message));
             }
-            let crowded = "too many large requests are in progress";
+            let crowded = "the large requests in progress fill `limits.body_memory_bytes` or \
+                           `limits.body_memory_bytes_per_node`";
             fits(size).then_some(()).ok_or_else(|| Failure::new(ErrorCode::Overloaded, crowded))
         };
         let whole = async {

@@ -6,7 +6,6 @@ mod problems;
 mod shapes;
 
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -26,6 +25,7 @@ use crate::api::{Failure, Room};
 use crate::config::Limits;
 use crate::delivery::{AssetList, Delivery};
 use crate::library::Site;
+use crate::state::State;
 
 /// A catalog as it is sent. Every answer that carries it shares its bytes.
 pub(crate) struct Encoded {
@@ -78,17 +78,18 @@ impl Job {
         permit: Permit,
         site: Arc<Site>,
         facts: Value,
-        secrets_dir: Option<&Path>,
+        state: &State,
         known: Option<Digest>,
         room: Room,
     ) -> Result<Self, Failure> {
-        let trusted = TrustedContext::new(permit.identity()).map_err(|too_large| {
-            Failure::new(ErrorCode::Unauthenticated, "the credential's claims are too large")
-                .because(too_large)
+        let most = state.limits.trusted_bytes.get();
+        let trusted = TrustedContext::within(permit.identity(), most).map_err(|too_large| {
+            let message = "the credential's claims are too large for `limits.trusted_bytes`";
+            Failure::new(ErrorCode::Unauthenticated, message).because(too_large)
         })?;
         let trusted = Value::from(trusted.as_json());
         let grants = permit.clone();
-        let secrets = Secrets::new(secrets_dir, permit.environment())
+        let secrets = Secrets::new(state.secrets_dir.as_deref(), permit.environment())
             .only(move |name| grants.allows_secret(name));
         Ok(Self { permit, site, facts, trusted, secrets, known, _room: room })
     }

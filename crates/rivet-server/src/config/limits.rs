@@ -26,9 +26,13 @@ pub(crate) struct Limits {
     pub(crate) chain_certificates: Within<1, 8>,
     /// rustls takes no larger handshake message.
     pub(crate) chain_bytes: Within<1, { 64 << 10 }>,
+    /// Sites are promised that `trusted` is no larger.
+    pub(crate) trusted_bytes: Within<1, { rivet_trusted::MAX_BYTES as u32 }>,
     pub(crate) connections: NonZeroUsize,
     pub(crate) requests_per_connection: NonZeroU32,
     pub(crate) requests_per_node: NonZeroUsize,
+    pub(crate) body_memory_bytes: usize,
+    pub(crate) body_memory_bytes_per_node: usize,
     handshake_secs: NonZeroU32,
     request_secs: NonZeroU32,
     idle_secs: NonZeroU32,
@@ -48,6 +52,7 @@ pub(crate) struct Limits {
     reports_per_node: NonZeroU32,
     report_bytes_per_node: NonZeroU32,
     retention_days: NonZeroU16,
+    pub(crate) waiting_check_in_bytes: NonZeroUsize,
 }
 
 impl Limits {
@@ -108,11 +113,15 @@ impl Default for Limits {
             token_bytes: Within::MOST,
             chain_certificates: Within::MOST,
             chain_bytes: Within::MOST,
+            trusted_bytes: Within::MOST,
             connections: size(4096),
             // Enough for an agent's parallel downloads; each may hold a file and a buffer.
             requests_per_connection: count(32),
             // Many hosts may share an identity, but they cannot keep every connection busy.
             requests_per_node: size(512),
+            // Eight of the largest requests, and two of them for one node.
+            body_memory_bytes: 32 << 20,
+            body_memory_bytes_per_node: 8 << 20,
             handshake_secs: count(10),
             request_secs: count(30),
             idle_secs: count(60),
@@ -134,6 +143,8 @@ impl Default for Limits {
             reports_per_node: count(100),
             report_bytes_per_node: count(4 << 20),
             retention_days: NonZeroU16::new(30).expect("no default is zero"),
+            // Reached only while the registry is away.
+            waiting_check_in_bytes: size(32 << 20),
         }
     }
 }

@@ -53,5 +53,5 @@ async fn the_limit_is_64_kib_to_the_byte() {
     let padded = |bytes| trusted(&issuer, issuer.token().claim("pad", "a".repeat(bytes)));
     let room = MAX_BYTES - padded(0).await.unwrap().as_json().to_string().len();
     assert_eq!(padded(room).await.unwrap().as_json().to_string().len(), 65_536);
-    assert_eq!(padded(room + 1).await, Err(TooLarge { bytes: 65_537 }));
+    assert_eq!(padded(room + 1).await, Err(TooLarge { bytes: 65_537, limit: 65_536 }));
 }

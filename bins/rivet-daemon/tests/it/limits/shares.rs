@@ -12,10 +12,11 @@ use crate::harness::Deployment;
 use crate::reports::{recording, report};
 
 #[tokio::test]
-async fn large_requests_share_a_bounded_memory_of_which_one_node_gets_a_quarter() {
+async fn large_requests_share_a_bounded_memory_of_which_one_node_gets_a_part() {
     const LARGE: usize = 1_000_000;
-    let service =
-        Capped::start("request_bytes = 1000000\nreport_bytes = 1000\nrequest_secs = 3600").await;
+    let limits =
+        "body_memory_bytes = 8000000\nbody_memory_bytes_per_node = 2000000\nrequest_secs = 3600";
+    let service = Capped::start(limits).await;
     let hold_two = |node| {
         let mut wires = [service.wire(node), service.wire(node)];
         wires.iter_mut().for_each(|wire| wire.begin_compile(LARGE));
@@ -25,15 +26,26 @@ async fn large_requests_share_a_bounded_memory_of_which_one_node_gets_a_quarter(
         service.node_over_http2(node).post(COMPILE_PATH, request_of(bytes)).await
     };
     let [mut held, _also] = hold_two("greedy");
-    ask("greedy", LARGE).await.refused(503, "overloaded");
+    for bytes in [LARGE, 4 << 20] {
+        assert_over(&ask("greedy", bytes).await, 503, "overloaded", "body_memory_bytes_per_node");
+    }
     ask("modest", LARGE).await.json();
 
     let _rest = ["a", "b", "c"].map(hold_two);
-    ask("modest", LARGE).await.refused(503, "overloaded");
+    assert_over(&ask("modest", LARGE).await, 503, "overloaded", "body_memory_bytes");
     ask("modest", 64 << 10).await.json();
     held.send(&request_of(LARGE));
     assert!(held.rest().starts_with("HTTP/1.1 200"));
     ask("modest", LARGE).await.json();
+}
+
+#[tokio::test]
+async fn a_body_of_an_allowed_size_always_has_room() {
+    let limits = "request_bytes = 10000000\nbody_memory_bytes = 0\nrequest_secs = 3600";
+    let service = Capped::start(limits).await;
+    let mut held = service.wire("a");
+    held.begin_compile(10_000_000);
+    service.node("b").post(COMPILE_PATH, request_of(10_000_000)).await.json();
 }
 
 #[tokio::test]
