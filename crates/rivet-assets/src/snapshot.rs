@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use rivet_catalog::{
     Blob, Digest, FolderTree, Hasher, MAX_SOURCE_BYTES, SourceTree, TreeError, is_source_only,
 };
+use rivet_diagnostic::{Source, parse_hcl};
 
 use crate::manifest::{File, MAX_MANIFEST_BYTES, MAX_TOTAL_SOURCE_BYTES, Manifest, Pack};
 use crate::store::{Content, Upload};
@@ -170,7 +171,7 @@ fn is_server_config(path: &str, content: &[u8]) -> bool {
     if !text.contains("uri") || !(opens("tls") || opens("listen") || opens("allow")) || template() {
         return false;
     }
-    hcl_edit::parser::parse_body(text.trim_start_matches('\u{feff}')).is_ok_and(|body| {
+    Source::from_text_file(path, content).and_then(|source| parse_hcl(&source)).is_ok_and(|body| {
         body.has_blocks("source")
             && (body.has_attribute("listen") || body.has_blocks("tls") || body.has_blocks("allow"))
     })

@@ -26,6 +26,16 @@ fn a_server_configuration_is_refused_wherever_and_however_it_is_saved() {
 }
 
 #[test]
+fn an_empty_heredoc_neither_hides_a_server_configuration_nor_makes_one() {
+    let around = format!("a = <<EOT\nEOT\n{SERVER}b = <<EOT\nx\nEOT\n");
+    let error = Site::of(&[("server.hcl", &around)]).read().unwrap_err();
+    assert!(error.to_string().contains("it is a server configuration"), "{error}");
+
+    let inside = format!("a = <<A\nA\nb = <<B\nA\n{SERVER}c = <<B\nx\nB\n");
+    Site::of(&[("notes.hcl", &inside)]).snapshot();
+}
+
+#[test]
 fn a_site_may_manage_a_server_or_an_agent() {
     let template = SERVER.replace("8443", "${port}");
     let inline = format!("file \"server\" {{\n  content = <<EOT\n{SERVER}EOT\n}}\n");
