@@ -66,7 +66,7 @@ pub struct Parameter {
 }
 
 /// A resource type of a plugin. Besides its own attributes it has `name`, which is its identity.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ResourceType {
     /// Its attributes.
@@ -87,7 +87,7 @@ pub struct ResourceType {
 }
 
 /// An attribute of a [`ResourceType`].
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AttributeDefinition {
     /// What it takes.

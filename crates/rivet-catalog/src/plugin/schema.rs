@@ -1,6 +1,9 @@
 //! A plugin's resource type as a [`Schema`], so that it is merged, ordered and sent like any other.
 
-use std::sync::{Mutex, PoisonError};
+use std::{
+    collections::HashMap,
+    sync::{LazyLock, Mutex, PoisonError},
+};
 
 use semver::VersionReq;
 use serde::{Deserialize, Serialize};
@@ -13,7 +16,7 @@ use crate::{
 
 /// A resource type that a plugin provides. A catalog carries those that it uses, so it can be read
 /// and verified where the plugin is not installed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PluginType {
     /// The plugin's name.
@@ -32,10 +35,11 @@ impl PluginType {
     /// Schemas last as long as the process. One is made for each distinct definition, so they
     /// grow with a plugin's upgrades, and not with releases or requests.
     pub fn into_schema(self) -> Result<&'static Schema, String> {
-        static KNOWN: Mutex<Vec<&'static Schema>> = Mutex::new(Vec::new());
+        static KNOWN: LazyLock<Mutex<HashMap<&PluginType, &Schema>>> =
+            LazyLock::new(Mutex::default);
         self.definition.check(&self.plugin, &self.name)?;
         let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(schema) = known.iter().find(|schema| schema.plugin == Some(&self)) {
+        if let Some(schema) = known.get(&self) {
             return Ok(schema);
         }
         let this: &'static Self = Box::leak(Box::new(self));
@@ -55,7 +59,7 @@ impl PluginType {
             plugin: Some(this),
             view: |attributes| Spec::Plugin(attributes),
         }));
-        known.push(schema);
+        known.insert(this, schema);
         Ok(schema)
     }
 

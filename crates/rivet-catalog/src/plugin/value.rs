@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The type of a parameter, a result or an attribute. None of them takes an asset.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Type {
     /// A string.

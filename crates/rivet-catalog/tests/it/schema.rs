@@ -1,6 +1,6 @@
 //! Text that ends up in another program's arguments or files stays one word or one line there.
 
-use rivet_catalog::{Data, schema::Schema};
+use rivet_catalog::{Data, plugin::PluginType, schema::Schema};
 use serde_json::{Value, json};
 
 fn admit(attribute: &str, value: &Value) -> Result<Value, String> {
@@ -76,5 +76,20 @@ fn f4_c1_and_their_kin_are_refused() {
         for value in values.as_array().unwrap() {
             assert!(admit(attribute, value).is_err(), "{attribute} took {value}");
         }
+    }
+}
+
+#[test]
+fn each_definition_of_a_plugins_type_has_one_schema() {
+    let schema = |number: usize, sensitive: bool| {
+        let kind = json!({"plugin": "many", "version": "^1", "name": format!("t{number}"),
+            "definition": {"attributes": {"key": {"sensitive": sensitive}}}});
+        serde_json::from_value::<PluginType>(kind).unwrap().into_schema().unwrap()
+    };
+    let first: Vec<_> = (0..2000).map(|number| schema(number, false)).collect();
+    for (number, first) in first.into_iter().enumerate() {
+        assert_eq!(first.name, format!("many_t{number}"));
+        assert!(std::ptr::eq(schema(number, false), first));
+        assert!(schema(number, true).attributes[1].always_sensitive);
     }
 }
