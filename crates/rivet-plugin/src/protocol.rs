@@ -35,6 +35,10 @@ fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Data>,
 pub(crate) fn decode(line: &[u8]) -> Result<(u64, Answer), String> {
     let Response { id, result, error, attribute } =
         serde_json::from_slice(line).map_err(|error| error.to_string())?;
+    // Serde also reads a struct from a list of its members.
+    if !line.trim_ascii_start().starts_with(b"{") {
+        return Err("an answer is a JSON object".into());
+    }
     match (result, error) {
         (Some(result), None) => Ok((id, Ok(result))),
         (None | Some(Data::Null), Some(mut message)) => {

@@ -9,8 +9,6 @@ use foldhash::HashMap;
 use rivet_catalog::plugin::{Fault, PluginType, Request};
 use rivet_catalog::{Attributes, Data};
 use rivet_plugin::{Approved, Session};
-use serde::Deserialize;
-use serde_json::Value;
 
 use crate::Difference;
 use crate::failure::{Failure, Result};
@@ -33,14 +31,33 @@ pub(super) struct Plugged<'a, const REFRESHES: bool> {
 struct Sessions(RefCell<HashMap<&'static str, Session>>);
 
 /// One element of the answer to `observe`.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Found {
-    attribute: String,
-    #[serde(default)]
-    from: Value,
-    #[serde(default)]
-    to: Value,
+struct Found<'a> {
+    attribute: &'a str,
+    from: &'a Data,
+    to: &'a Data,
+}
+
+impl<'a> Found<'a> {
+    /// The changes in `answer`. The error quotes none of it, as it may be huge or hold a secret.
+    fn all(answer: &'a Data) -> Result<Vec<Self>, String> {
+        let Data::List(changes) = answer else {
+            return Err(format!("it is {}", answer.describe()));
+        };
+        let read = |(change, n)| Self::read(change).map_err(|why| format!("change {n} {why}"));
+        changes.iter().zip(1_usize..).map(read).collect()
+    }
+
+    fn read(change: &'a Data) -> Result<Self, String> {
+        let Data::Map(members) = change else {
+            return Err(format!("is {}, not a map", change.describe()));
+        };
+        if members.keys().any(|name| !matches!(&**name, "attribute" | "from" | "to")) {
+            return Err("has a member other than `attribute`, `from` and `to`".into());
+        }
+        let member = |name: &str| members.get(name).unwrap_or(&Data::Null);
+        let attribute = member("attribute").as_str().ok_or("needs a string as its `attribute`")?;
+        Ok(Self { attribute, from: member("from"), to: member("to") })
+    }
 }
 
 pub(crate) struct Change {
@@ -91,11 +108,10 @@ impl<const REFRESHES: bool> Resource for Plugged<'_, REFRESHES> {
     fn observe(&self, host: &Host<'_>, refresh: bool) -> Result<Change> {
         let answer =
             self.ask(&Request::Observe(self.kind.subject(self.attributes, refresh)), host)?;
-        let found: Vec<Found> =
-            serde_json::to_value(answer).and_then(serde_json::from_value).map_err(|error| {
-                let what = "answered `observe` with what is not a list of changes";
-                self.failure(Fault::new(&self.kind.plugin, what).output(error.to_string()))
-            })?;
+        let found = Found::all(&answer).map_err(|why| {
+            let what = format!("answered `observe` with what is not a list of changes: {why}");
+            self.failure(Fault::new(&self.kind.plugin, what))
+        })?;
         Ok(Change { differences: found.iter().map(|it| self.difference(it)).collect(), refresh })
     }
 
@@ -147,32 +163,32 @@ impl<const REFRESHES: bool> Plugged<'_, REFRESHES> {
         Failure::new(fault.to_string()).with_command(command, fault.output, false)
     }
 
-    fn difference(&self, found: &Found) -> Difference {
-        let name = found.attribute.as_str();
+    fn difference(&self, found: &Found<'_>) -> Difference {
+        let name = found.attribute;
         // The engine hides a sensitive attribute by its name, and knows nothing of other names.
         if self.attributes.any_sensitive() && self.attributes.schema().position(name).is_none() {
             return Difference::set("state", "(sensitive)");
         }
         let mut difference = Difference::action(&crate::text::one_line(shortened(name)));
-        let texts = [&found.from, &found.to].map(|it| it.as_str().unwrap_or_default());
+        let texts = [found.from, found.to].map(|it| it.as_str().unwrap_or_default());
         if texts.iter().any(|text| text.contains('\n')) {
             [difference.from, difference.to] = texts.map(|it| Some(format!("{} bytes", it.len())));
             difference.diff = unified_diff(texts[0].as_bytes(), texts[1].as_bytes());
             // Nothing says who may read what the plugin read.
             difference.private = true;
-        } else if !(found.from.is_null() && found.to.is_null()) {
-            difference.from = shown(&found.from);
-            difference.to = shown(&found.to).or_else(|| Some("(none)".into()));
+        } else if [found.from, found.to] != [&Data::Null; 2] {
+            difference.from = shown(found.from);
+            difference.to = shown(found.to).or_else(|| Some("(none)".into()));
         }
         difference
     }
 }
 
-fn shown(value: &Value) -> Option<String> {
+fn shown(value: &Data) -> Option<String> {
     let text = match value {
-        Value::Null => return None,
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
+        Data::Null => return None,
+        Data::Text(text) => text.to_string(),
+        other => serde_json::to_string(other).expect("maps have string keys"),
     };
     Some(if text.len() > SHOWN_BYTES { format!("{}…", shortened(&text)) } else { text })
 }

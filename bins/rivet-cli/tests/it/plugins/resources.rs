@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{LOCK, apply, assert_gone, compile, host_with, rivet, set_site};
-use crate::harness::Run;
+use crate::harness::{Host, Run};
 
 const ALIAS: &str = r#"
 file "notice" {
@@ -131,6 +131,45 @@ fn a_fault_fails_one_resource_and_the_next_gets_a_new_process() {
     assert_gone(report["resources"][2]["error"]["output"].as_str().unwrap());
     assert_eq!(report["resources"][5]["error"]["output"], "I object to None");
     assert_eq!(host.read("root/log"), "applied\n");
+}
+
+/// Answers each request about a resource with the line in the file that is its `name`.
+const PARROT: &str = r#"#!/bin/sh
+while read -r request; do
+  case $request in
+    *'"op":"describe"'*) echo '{"id":1,"result":{"protocol":1,"name":"parrot","version":"1.0.0",'\
+'"resources":{"says":{"attributes":{"key":{"sensitive":true}}}}}}' ;;
+    *) path=${request#*'"name":"'}; cat "${path%%'"'*}" ;;
+  esac
+done
+"#;
+
+#[test]
+fn a_wrong_answer_to_observe_is_explained_and_not_quoted() {
+    let host = Host::with_site("");
+    host.write("plugins/parrot", PARROT);
+    rivet(&host, &["plugin", "approve", "plugins/parrot"]).succeeds();
+    let site = r#"parrot_says "wrong" { name = "@ROOT@/answer" }
+                  parrot_says "secret" {
+                    name = "@ROOT@/nothing"
+                    key  = "hunter\\22"
+                  }"#;
+    set_site(&host, "parrot", site);
+    host.write("root/nothing", "{\"id\":2,\"result\":[]}\n");
+    let result = |result| json!({"id": 1, "result": result});
+    for (answer, why) in [
+        (result(json!("hunter\\22")), "changes: it is a string"),
+        (result(json!("long ".repeat(100_000))), "changes: it is a string"),
+        (result(json!([["key", 1, 2]])), "change 1 is a list, not a map"),
+        (result(json!([{"attribute": "a"}, {"to": 1}])), "change 2 needs a string as its"),
+        (result(json!([{"attribute": "a", "long ".repeat(100_000): 1}])), "has a member other"),
+        (json!([1, [], null, null]), "breaks the protocol"),
+    ] {
+        host.write("root/answer", format!("{answer}\n"));
+        let report = host.apply().args(LOCK).arg("--json").ran().exits(1).json();
+        let error = report["resources"][0]["error"].to_string();
+        assert!(error.contains(why) && !error.contains("hunter") && error.len() < 500, "{error}");
+    }
 }
 
 #[test]
