@@ -3,8 +3,7 @@
 # and checks, so the dependencies of an ordinary release build are used as they are.
 case " $* " in
   # No target fuzzes these, and libFuzzer reads every counter after each input.
-  *" --crate-name rivet_registry "* | *" --crate-name rivet_resources "* | \
-    *" --crate-name rivet_testkit "*) exec "$@" -Copt-level=0 ;;
+  *" --crate-name rivet_registry "* | *" --crate-name rivet_testkit "*) exec "$@" -Copt-level=0 ;;
   # Of these, only the reading of configuration is run.
   *" --crate-name rivet_agent "* | *" --crate-name rivet_assets "* | \
     *" --crate-name rivet_server "*) level=0 ;;

@@ -16,7 +16,7 @@ use crate::{Entry, seeds};
 /// In a site's text, this and a path on a line start the next file. The first is `main.hcl`.
 const NEXT_FILE: &str = "\n#file ";
 /// The value of every secret.
-const SECRET: &str = "q7zk4wv9xj2m";
+pub(super) const SECRET: &str = "q7zk4wv9xj2m";
 
 pub(super) fn entries() -> Vec<Entry> {
     let data =

@@ -1,5 +1,6 @@
 //! The targets, a module for each.
 
+mod answers;
 mod aws;
 mod catalog;
 mod certificates;
@@ -13,8 +14,18 @@ mod tokens;
 use crate::Entry;
 
 /// Every target.
-pub const NAMES: [&str; 9] =
-    ["compile", "fmt", "config", "manifests", "tokens", "certificates", "aws", "catalog", "plugin"];
+pub const NAMES: [&str; 10] = [
+    "compile",
+    "fmt",
+    "config",
+    "manifests",
+    "tokens",
+    "certificates",
+    "aws",
+    "catalog",
+    "plugin",
+    "answers",
+];
 
 pub(crate) fn entries(name: &str) -> Option<Vec<Entry>> {
     Some(match name {
@@ -27,6 +38,7 @@ pub(crate) fn entries(name: &str) -> Option<Vec<Entry>> {
         "aws" => aws::entries(),
         "catalog" => catalog::entries(),
         "plugin" => plugin::entries(),
+        "answers" => answers::entries(),
         _ => return None,
     })
 }
