@@ -1,9 +1,14 @@
 //! The compile cache: what it saves, and that it never changes an answer.
 
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use rivet_assets::{Audience, Moved, Releases};
+use rivet_catalog::Digest;
 use rivet_protocol::COMPILE_PATH;
 use serde_json::{Value, json};
 
-use crate::harness::{Deployment, MTLS, ROLE_OID, Reply, Service};
+use crate::harness::{Deployment, Host, MTLS, PATIENCE, ROLE_OID, Reply, Service};
 use crate::secrets::GRANTS;
 
 /// Reads facts and claims in every way that a cache could get wrong: on one branch only, by a
@@ -33,6 +38,9 @@ file "name" {
   content = templatefile("name.tpl", {})
 }
 "#;
+/// The name and the role in each host's certificate.
+const NODES: [(&str, Option<&str>); 4] =
+    [("one", None), ("one", Some("db")), ("three", None), ("two", Some("db"))];
 
 fn random_facts(random: &mut fastrand::Rng) -> Value {
     let choices = [
@@ -61,54 +69,115 @@ fn cached(service: &Service) -> usize {
     service.lines("message", "answered").iter().filter(|line| line["cached"] == true).count()
 }
 
+/// Three services on one store, and each host's connections to them.
+struct Replicas {
+    deployment: Deployment,
+    /// One with no cache, one that keeps only digests, and one with the default caches.
+    services: [Service; 3],
+    /// In the order of [`NODES`].
+    hosts: [[Host; 3]; 4],
+}
+
+impl Replicas {
+    fn start(deployment: Deployment) -> Self {
+        deployment.folder.folder("secrets");
+        // A grant that depends on the node alone, which the site mostly does not read.
+        let rules = format!(
+            "{MTLS}{GRANTS}allow \"x\" {{\n principal = \"mtls:uri:urn:rivet:node:three\"\n \
+             environments = [\"production\"]\n secrets = [\"db/x\"]\n}}\n"
+        );
+        let limits =
+            ["catalog_cache_bytes = 0\ndigest_cache_entries = 0", "catalog_cache_bytes = 0", ""];
+        let services = limits.map(|limits| {
+            deployment.configure(&format!("{rules}limits {{\n{limits}\n}}"));
+            deployment.start()
+        });
+        let hosts = NODES.map(|(name, role)| {
+            let node = deployment.node_ca.node(name);
+            let certificate = match role {
+                Some(role) => node.extension(ROLE_OID, role).issue(),
+                None => node.issue(),
+            };
+            services.each_ref().map(|service| service.host(Some(&certificate)))
+        });
+        Self { deployment, services, hosts }
+    }
+
+    /// Waits until every service gives each host the release that `moved` has just picked for it.
+    async fn follow(&self, environment: &str, moved: Moved) {
+        let deadline = Instant::now() + PATIENCE;
+        let request = json!({"environment": environment, "facts": {}});
+        for ((name, _), connections) in NODES.iter().zip(&self.hosts) {
+            let release = json!(moved.after.release_for(&format!("urn:rivet:node:{name}")));
+            for host in connections {
+                while host.post(COMPILE_PATH, &request).await.json()["release"] != release {
+                    assert!(Instant::now() < deadline, "{name} never got {release}");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    }
+
+    /// The answer of the service with no cache, which the others must give too.
+    async fn ask(&self, host: usize, request: &Value) -> Value {
+        let [fresh, digests, catalogs] = &self.hosts[host];
+        let (status, want) = essence(&fresh.post(COMPILE_PATH, request).await);
+        assert_eq!(status, 200, "{want}");
+        for (cache, connection) in [("digests", digests), ("catalogs", catalogs)] {
+            let got = essence(&connection.post(COMPILE_PATH, request).await);
+            assert_eq!(got, (200, want.clone()), "cached {cache}, host {host}: {request}");
+        }
+        want
+    }
+}
+
 #[tokio::test]
 async fn every_cached_answer_equals_a_fresh_compile() {
     let deployment = Deployment::new();
-    let publish = async |environment, template| {
+    let publish = async |environment, more: &str, template| {
         let files = [
-            ("main.hcl", SITE),
+            ("main.hcl", &*format!("{SITE}{more}")),
             ("modules/named/main.hcl", MODULE),
             ("modules/named/name.tpl", template),
         ];
         deployment.publish(environment, &files).await
     };
-    publish("production", "${trusted.node}").await;
-    publish("staging", "${trusted.node}").await;
-    let secrets = deployment.folder.folder("secrets");
-    // A grant that depends on the node alone, which the site mostly does not read.
-    let rules = format!(
-        "{MTLS}{GRANTS}allow \"x\" {{\n principal = \"mtls:uri:urn:rivet:node:three\"\n \
-         environments = [\"production\"]\n secrets = [\"db/x\"]\n}}\n"
-    );
-    deployment.configure(&rules);
-    let caching = deployment.start();
-    deployment
-        .configure(&(rules + "limits {\n catalog_cache_bytes = 0\n digest_cache_entries = 0\n}"));
-    let fresh = deployment.start();
-
-    let ca = &deployment.node_ca;
-    let hosts = [
-        ca.node("one").issue(),
-        ca.node("one").extension(ROLE_OID, "db").issue(),
-        ca.node("three").issue(),
-        ca.node("two").extension(ROLE_OID, "db").issue(),
-    ]
-    .map(|certificate| (caching.host(Some(&certificate)), fresh.host(Some(&certificate))));
+    let first = publish("production", "", "${trusted.node}").await;
+    publish("staging", "", "${trusted.node}").await;
+    // One gives most hosts the catalog that they have. The other reads the same, and changes all.
+    let alike = publish("unserved", "", "${facts.key}").await;
+    let other = publish("unserved", r#"output "new" { value = 1 }"#, "${trusted.node}").await;
+    let releases = Releases::open(&deployment.source).unwrap();
+    let replicas = Replicas::start(deployment);
+    let canary = async |environment, release, nodes: &str| {
+        let globs = vec![format!("urn:rivet:node:{nodes}")].try_into().unwrap();
+        releases.start_canary(environment, release, &Audience::Nodes(globs)).await
+    };
+    let [production, staging] = ["production", "staging"].map(|name| name.parse().unwrap());
 
     let mut random = fastrand::Rng::with_seed(2);
     let (mut known, mut delivered) = (Value::Null, 0);
-    for round in 0..600 {
-        if round == 300 {
-            let release = publish("staging", "${facts.key}").await;
-            caching.wait_for_release(release);
-            fresh.wait_for_release(release);
+    let (mut check_ins, mut served) = (Vec::<(usize, Value)>::new(), BTreeSet::new());
+    for round in 0..600_usize {
+        let change = match round {
+            100 => Some(("production", canary(&production, other, "two").await)),
+            170 => Some(("staging", releases.promote(&staging, alike).await)),
+            240 => Some(("production", canary(&production, other, "t*").await)),
+            310 => Some(("production", releases.rollback(&production).await)),
+            380 => Some(("production", releases.promote(&production, other).await)),
+            450 => Some(("production", canary(&production, alike, "one").await)),
+            500 | 550 => Some(("production", releases.rollback(&production).await)),
+            _ => None,
+        };
+        if let Some((environment, moved)) = change {
+            replicas.follow(environment, moved.unwrap()).await;
         }
-        let (to_caching, to_fresh) = &hosts[random.usize(..hosts.len())];
+        let host = random.usize(..NODES.len());
         let environment = if random.bool() { "production" } else { "staging" };
         if random.u8(..8) == 0 {
-            let name = format!("{environment}/db/{}", if random.bool() { "x" } else { "y" });
-            let file =
-                deployment.folder.write(secrets.join(name), format!("hunter{}", random.u8(..3)));
+            let name =
+                format!("secrets/{environment}/db/{}", if random.bool() { "x" } else { "y" });
+            let file = replicas.deployment.folder.write(name, format!("hunter{}", random.u8(..3)));
             if random.u8(..4) == 0 {
                 std::fs::remove_file(file).unwrap();
             }
@@ -117,19 +186,24 @@ async fn every_cached_answer_equals_a_fresh_compile() {
         // The digest of the last request, which is mostly wrong, and then its own.
         for _ in 0..2 {
             request["known_digest"] = known.clone();
-            let (status, want) = essence(&to_fresh.post(COMPILE_PATH, &request).await);
-            let got = essence(&to_caching.post(COMPILE_PATH, &request).await);
-            assert_eq!(got, (200, want.clone()), "round {round}: {request}");
-            assert_eq!(status, 200);
-            if let Some(catalog) = want.get("catalog") {
+            let answer = replicas.ask(host, &request).await;
+            served.insert(answer["release"].as_str().unwrap().parse::<Digest>().unwrap());
+            if let Some(catalog) = answer.get("catalog") {
                 known = catalog["digest"].clone();
                 delivered += usize::from(catalog.to_string().contains("hunter"));
             }
         }
+        // A check-in that was answered `unchanged`, perhaps under another release or secret.
+        check_ins.push((host, request));
+        let (host, earlier) = &check_ins[random.usize(round.saturating_sub(100)..=round)];
+        replicas.ask(*host, earlier).await;
     }
     assert!(delivered > 50, "only {delivered} catalogs held a secret");
-    assert_eq!(cached(&fresh), 0);
-    assert!(cached(&caching) > 650, "first requests too must have come from the cache");
+    assert_eq!(served, BTreeSet::from([first, alike, other]));
+    let [fresh, digests, catalogs] = replicas.services.each_ref().map(cached);
+    assert_eq!(fresh, 0);
+    assert!(digests > 800, "earlier check-ins too must have been answered by digest: {digests}");
+    assert!(catalogs > digests + 100, "first requests too must have been cached: {catalogs}");
 }
 
 #[tokio::test]
