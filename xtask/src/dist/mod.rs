@@ -1,6 +1,7 @@
 //! `cargo xtask dist`: a Debian package for each program, and one tarball of both.
 
 mod deb;
+mod notices;
 mod tree;
 
 use std::fs;
@@ -18,6 +19,8 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// A program, and what is installed with it. Its package has its name.
 struct Product {
     name: &'static str,
+    /// The member of the workspace that builds it.
+    member: &'static str,
     /// A line, and then a paragraph whose lines start with a space.
     description: &'static str,
     /// Debian packages, besides those of its shared libraries.
@@ -30,6 +33,7 @@ const UNITS: &str = "lib/systemd/system";
 const PRODUCTS: [Product; 2] = [
     Product {
         name: "rivet",
+        member: "rivet-cli",
         description: "configuration management for Linux fleets: agent and tools\n \
                       Converges a host, and checks, tests and publishes sites.",
         depends: &[],
@@ -37,6 +41,7 @@ const PRODUCTS: [Product; 2] = [
     },
     Product {
         name: "rivet-server",
+        member: "rivet-daemon",
         description: "configuration management for Linux fleets: compile service\n \
                       Verifies who a host is, and compiles its catalog.",
         depends: &["systemd | systemd-sysusers"],

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Product, VERSION};
+use super::{Product, VERSION, notices};
 use crate::process::Run;
 use crate::workspace::root;
 
@@ -40,6 +40,7 @@ pub(super) fn fill(product: &Product, binaries: &Path, usr: &Path) -> Result<()>
     let [mit, apache] = licences;
     let choice = b"Rivet is under either of these licences, as you choose.\n".to_vec();
     fs::write(place(&docs, "copyright")?, [choice, mit?, apache?].join(&b'\n'))?;
+    fs::write(docs.join("third-party-licences"), notices::of(product.member)?)?;
     copy(&root().join("CHANGELOG.md"), &docs.join("CHANGELOG.md"))
 }
 

@@ -51,6 +51,25 @@ fn set_up(host: &Throwaway) {
     host.sh("systemctl is-active rivet.timer");
 }
 
+/// Each program has Rivet's licences, and those of what it is built from.
+fn check_licences(host: &Throwaway) {
+    for (program, is_service) in [("rivet", false), ("rivet-server", true)] {
+        let read = |file| host.read(&format!("/usr/share/doc/{program}/{file}"));
+        let ours = read("copyright");
+        for licence in
+            [include_str!("../../../../LICENSE-MIT"), include_str!("../../../../LICENSE-APACHE")]
+        {
+            assert!(ours.contains(licence.trim()), "{program}: {ours}");
+        }
+        let theirs = read("third-party-licences");
+        let lists = |name| theirs.lines().any(|line| line.starts_with(&format!("{name} ")));
+        assert!(lists("tokio") && theirs.contains("Copyright (c) Tokio Contributors"), "{program}");
+        assert!(theirs.contains(": aws-lc/LICENSE\n"), "{program} lacks a bundled library's");
+        assert_eq!([lists("rusqlite"), lists("openssl-src")], [is_service; 2], "{program}");
+        assert!(!lists("insta") && !lists("rivet-catalog"), "{program}");
+    }
+}
+
 /// Offers both packages again, as a later version.
 fn offer_upgrade(host: &Throwaway) {
     host.sh(r"mkdir /srv/pool && cd /srv/pool
@@ -87,6 +106,7 @@ fn p8_rivet_is_installed_upgrades_itself_and_is_purged() {
            . /usr/share/bash-completion/completions/$program
            complete -p $program
          done");
+    check_licences(&host);
     set_up(&host);
 
     let process = || host.sh("systemctl show --value -p MainPID rivet-server");
@@ -119,5 +139,6 @@ fn p8_rivet_is_installed_upgrades_itself_and_is_purged() {
 
     let host = host_with(&dist);
     follow(&host, "The tarball");
+    check_licences(&host);
     set_up(&host);
 }
