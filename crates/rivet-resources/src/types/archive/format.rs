@@ -1,6 +1,7 @@
 //! Reads the members of a tar or zip file in order, as a stream. The format is told by its first
 //! bytes, since an asset has no name.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -8,15 +9,19 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
-use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
+use ruzstd::decoding::{BlockDecodingStrategy, DEFAULT_MAX_WINDOW_SIZE, FrameDecoder};
 
 use crate::failure::{Failure, Result};
 
 /// `xz -9` needs 65 MiB.
 const MAX_XZ_MEMORY_KIB: u32 = 256 * 1024;
 
-/// Linux's limit on a path.
-const MAX_TARGET_BYTES: u64 = 4096;
+/// Linux's limit on a path, with the NUL that ends it.
+pub(super) const PATH_MAX: usize = 4096;
+
+/// The tar crate holds a member's long names, pax records and map of holes in memory, whatever
+/// their size.
+const MAX_HEADER_BYTES: usize = 8 << 20;
 
 /// What an archive says of one member.
 pub(super) struct Header {
@@ -54,37 +59,71 @@ pub(super) fn each_member(file: File, visit: &mut Visit<'_>) -> Result<()> {
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => zip(input, visit),
         [0x1f, 0x8b, ..] => tar(&mut flate2::bufread::MultiGzDecoder::new(input), visit),
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => xz(input, visit),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            tar(&mut Zstd { input, frame: FrameDecoder::new(), started: false }, visit)
-        }
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => zstd(input, visit),
         _ => tar(&mut input, visit),
     }
 }
 
 fn xz(input: impl Read, visit: &mut Visit<'_>) -> Result<()> {
     let decoder = lzma_rust2::XzReader::new_mem_limit(input, true, MAX_XZ_MEMORY_KIB);
-    let mut stream = Xz { decoder, wants_memory: false };
+    compressed_tar(decoder, (MAX_XZ_MEMORY_KIB >> 10).into(), "xz a smaller dictionary", visit)
+}
+
+fn zstd(input: BufReader<File>, visit: &mut Visit<'_>) -> Result<()> {
+    let decoder = Zstd { input, frame: FrameDecoder::new(), started: false };
+    compressed_tar(decoder, DEFAULT_MAX_WINDOW_SIZE >> 20, "zstd a smaller window", visit)
+}
+
+/// `decoder` is out of memory if its stream asks for over `mib`.
+fn compressed_tar(decoder: impl Read, mib: u64, remedy: &str, visit: &mut Visit<'_>) -> Result<()> {
+    let mut stream = Watched { decoder, wants_memory: false };
     let result = tar(&mut stream, visit);
     if stream.wants_memory {
         return Err(Failure::new(format!(
-            "`source` needs over {} MiB of memory to decompress; give xz a smaller dictionary",
-            MAX_XZ_MEMORY_KIB >> 10
+            "`source` needs over {mib} MiB of memory to decompress; give {remedy}"
         )));
     }
     result
 }
 
 /// Tells a stream that is over the limit from a damaged one.
-struct Xz<R: Read> {
-    decoder: lzma_rust2::XzReader<R>,
+struct Watched<R> {
+    decoder: R,
     wants_memory: bool,
 }
 
-impl<R: Read> Read for Xz<R> {
+impl<R: Read> Read for Watched<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let result = self.decoder.read(buffer);
         result.inspect_err(|error| self.wants_memory |= error.kind() == io::ErrorKind::OutOfMemory)
     }
+}
+
+/// Reads no more than is `left`, while that is set.
+struct Rationed<'a> {
+    input: &'a mut dyn Read,
+    left: &'a Cell<Option<usize>>,
+}
+
+impl Read for Rationed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.input.read(buffer)?;
+        if let Some(left) = self.left.get() {
+            let left = left.checked_sub(count).ok_or(io::ErrorKind::QuotaExceeded)?;
+            self.left.set(Some(left));
+        }
+        Ok(count)
+    }
+}
+
+fn unreadable_header(error: io::Error) -> Failure {
+    if error.kind() != io::ErrorKind::QuotaExceeded {
+        return damaged(error);
+    }
+    Failure::new(format!(
+        "`source` has a member with over {} MiB of headers",
+        MAX_HEADER_BYTES >> 20
+    ))
 }
 
 fn path(bytes: impl Into<Vec<u8>>) -> PathBuf {
@@ -94,12 +133,23 @@ fn path(bytes: impl Into<Vec<u8>>) -> PathBuf {
 fn tar(input: &mut dyn Read, visit: &mut Visit<'_>) -> Result<()> {
     use tar::EntryType;
 
-    let mut archive = tar::Archive::new(input);
+    let left = Cell::new(Some(MAX_HEADER_BYTES));
+    // What was not read of a member would count as the next one's headers.
+    let finish = |member: &mut dyn Read| {
+        left.set(None);
+        io::copy(member, &mut io::sink()).map_err(damaged)?;
+        left.set(Some(MAX_HEADER_BYTES));
+        Ok(())
+    };
+    let mut archive = tar::Archive::new(Rationed { input, left: &left });
     for (position, entry) in archive.entries().map_err(damaged)?.enumerate() {
-        let mut entry = entry.map_err(damaged)?;
+        let mut entry = entry.map_err(unreadable_header)?;
         let target = || path(entry.link_name_bytes().unwrap_or_default());
         let kind = match entry.header().entry_type() {
-            EntryType::XGlobalHeader => continue,
+            EntryType::XGlobalHeader => {
+                finish(&mut entry)?;
+                continue;
+            }
             // The oldest tars mark a directory only by its last slash.
             EntryType::Regular if entry.path_bytes().ends_with(b"/") => MemberKind::Directory,
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => MemberKind::File,
@@ -108,7 +158,8 @@ fn tar(input: &mut dyn Read, visit: &mut Visit<'_>) -> Result<()> {
             EntryType::Link => MemberKind::HardLink(target()),
             _ => MemberKind::Special,
         };
-        let mut extensions = entry.pax_extensions().map_err(damaged)?.into_iter().flatten();
+        let mut extensions =
+            entry.pax_extensions().map_err(unreadable_header)?.into_iter().flatten();
         // The tar crate would hand over the map of holes as if it were the file.
         if extensions.any(|it| it.is_ok_and(|it| it.key_bytes().starts_with(b"GNU.sparse."))) {
             return Err(Failure::new(
@@ -122,10 +173,12 @@ fn tar(input: &mut dyn Read, visit: &mut Visit<'_>) -> Result<()> {
             size: entry.size(),
             modified: entry.header().mtime().ok(),
         };
+        left.set(None);
         visit(position, header, &mut entry)?;
+        finish(&mut entry)?;
     }
     // A compressed stream's own checksum comes after the last member.
-    io::copy(archive.into_inner(), &mut io::sink()).map(drop).map_err(damaged)
+    finish(&mut archive.into_inner())
 }
 
 fn zip(input: BufReader<File>, visit: &mut Visit<'_>) -> Result<()> {
@@ -134,7 +187,7 @@ fn zip(input: BufReader<File>, visit: &mut Visit<'_>) -> Result<()> {
         let mut member = archive.by_index(position).map_err(damaged)?;
         let kind = if member.is_symlink() {
             let mut target = Vec::new();
-            (&mut member).take(MAX_TARGET_BYTES).read_to_end(&mut target).map_err(damaged)?;
+            (&mut member).take(PATH_MAX as u64).read_to_end(&mut target).map_err(damaged)?;
             MemberKind::Link(path(target))
         } else if member.is_dir() {
             MemberKind::Directory
@@ -181,6 +234,9 @@ impl Read for Zstd {
                     length,
                     ..
                 })) => self.input.seek_relative(length.into()).map(|()| false)?,
+                Err(FrameDecoderError::WindowSizeTooBig { .. }) => {
+                    return Err(io::ErrorKind::OutOfMemory.into());
+                }
                 Err(error) => return Err(io::Error::other(error)),
             };
         }

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use rivet_catalog::Digest;
 
-use super::format::{self, Header, MemberKind, damaged};
+use super::format::{self, Header, MemberKind, PATH_MAX, damaged};
 use super::record::{Entry, Item, Name};
 use crate::failure::{Failure, Result};
 use crate::host::{DIRECTORY_MODE, FILE_MODE, Host, digest_of};
@@ -34,6 +34,7 @@ pub(super) fn scan(host: &Host<'_>, digest: &Digest, strip: usize) -> Result<Vec
         host.check_stop()?;
         total = total.saturating_add(header.size);
         check_size(position + 1, total)?;
+        check_names(&header)?;
         let path = inside(&header.path).ok_or_else(|| refuse(&header.path, "leads outside"))?;
         if path.components().count() > MAX_DEPTH {
             return Err(refuse(&path, &format!("is over {MAX_DEPTH} directories deep")));
@@ -77,6 +78,17 @@ fn check_size(members: usize, bytes: u64) -> Result<()> {
     if members > MAX_MEMBERS || bytes > MAX_BYTES {
         let limit = format!("{MAX_MEMBERS} members or {} GiB", MAX_BYTES >> 30);
         return Err(Failure::new(format!("`source` holds more than {limit}")));
+    }
+    Ok(())
+}
+
+/// Before any is kept or shown.
+fn check_names(header: &Header) -> Result<()> {
+    let long = |path: &Path| path.as_os_str().len() >= PATH_MAX;
+    if long(&header.path)
+        || matches!(&header.kind, MemberKind::Link(to) | MemberKind::HardLink(to) if long(to))
+    {
+        return Err(Failure::new("`source` has a member with a name or a link of 4 KiB or more"));
     }
     Ok(())
 }
