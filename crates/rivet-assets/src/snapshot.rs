@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use rayon::prelude::*;
@@ -19,6 +18,8 @@ use crate::{Error, Release, Result, layout};
 /// A pack holds this many files on average, or about [`PACK_BYTES`] if they are large.
 const PACK_FILES: u64 = 128;
 const PACK_BYTES: u64 = 2 << 20;
+/// What a file takes in the manifest besides its path: at least its digest.
+const LEAST_ENTRY_BYTES: usize = 64;
 
 /// A site as it was at one moment. What is checked through [`Snapshot::release`] is what gets
 /// published, whatever happens to the folder meanwhile.
@@ -33,10 +34,17 @@ impl Snapshot {
     /// Reads and hashes every file, on all cores. A site that holds a server configuration is
     /// refused.
     pub fn of(site: &FolderTree) -> Result<Self> {
-        let held = AtomicU64::new(0);
-        let files = site.paths().par_iter().map(|path| read(site, path, &held));
+        // Before anything is read into memory. A file that has no size is reported when it is read.
+        let size = |path| site.root().join(path).metadata().map_or(0, |status| status.len());
+        let listed = site.paths().iter().map(|path| path.len() + LEAST_ENTRY_BYTES).sum();
+        check_manifest(site.root(), site.paths().len(), listed)?;
+        check_sources(site.root(), site.paths().par_iter().map(size))?;
+
+        let files = site.paths().par_iter().map(|path| read(site, path));
         let (mut files, contents): (Vec<_>, Vec<_>) =
             files.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        // They may have grown meanwhile.
+        check_sources(site.root(), files.par_iter().map(|file| file.size))?;
         for (file, content) in files.iter().zip(&contents) {
             if content.as_ref().is_some_and(|content| is_server_config(&file.path, content)) {
                 let cause = "it is a server configuration, which must not be published; \
@@ -98,22 +106,35 @@ impl Snapshot {
     }
 
     fn seal(root: PathBuf, manifest: Manifest, contents: Vec<Option<Arc<[u8]>>>) -> Result<Self> {
-        let json = encode(&root, &manifest, MAX_MANIFEST_BYTES)?;
+        let json = layout::encode(&manifest);
+        check_manifest(&root, manifest.files.len(), json.len())?;
         let release = Arc::new(Release::new(Digest::of(&json), manifest, contents));
         Ok(Self { root, release, manifest: json })
     }
 }
 
-fn encode(root: &Path, manifest: &Manifest, most_bytes: u64) -> Result<Bytes> {
-    let json = layout::encode(manifest);
-    if json.len() as u64 > most_bytes {
-        let cause = format!("{} files are too many for one release", manifest.files.len());
+fn check_manifest(root: &Path, files: usize, bytes: usize) -> Result<()> {
+    if bytes as u64 > MAX_MANIFEST_BYTES {
+        let cause = format!("{files} files are too many for one release");
         return Err(Error::invalid(root.display(), cause));
     }
-    Ok(json)
+    Ok(())
 }
 
-fn read(site: &FolderTree, path: &str, held: &AtomicU64) -> Result<(File, Option<Arc<[u8]>>)> {
+fn check_sources(root: &Path, sizes: impl ParallelIterator<Item = u64>) -> Result<()> {
+    if sizes.filter(|size| *size <= MAX_SOURCE_BYTES).sum::<u64>() > MAX_TOTAL_SOURCE_BYTES {
+        let cause = format!(
+            "its files of up to {} MiB, which the service keeps in memory, come to more than {} \
+             MiB; deliver some as an archive or with `external_asset()`",
+            MAX_SOURCE_BYTES >> 20,
+            MAX_TOTAL_SOURCE_BYTES >> 20
+        );
+        return Err(Error::invalid(root.display(), cause));
+    }
+    Ok(())
+}
+
+fn read(site: &FolderTree, path: &str) -> Result<(File, Option<Arc<[u8]>>)> {
     let refused = |cause: &dyn std::fmt::Display| Error::invalid(site.root().display(), cause);
     let (blob, content) = match site.read(path) {
         Ok(bytes) => (Blob { digest: Digest::of(&bytes), size: bytes.len() as u64 }, Some(bytes)),
@@ -127,16 +148,6 @@ fn read(site: &FolderTree, path: &str, held: &AtomicU64) -> Result<(File, Option
         Err(TreeError::TooLarge(_)) => (site.blob(path).map_err(|error| refused(&error))?, None),
         Err(error) => return Err(refused(&error)),
     };
-    if content.is_some()
-        && held.fetch_add(blob.size, Ordering::Relaxed) + blob.size > MAX_TOTAL_SOURCE_BYTES
-    {
-        return Err(refused(&format_args!(
-            "its files of up to {} MiB, which the service keeps in memory, come to more than {} \
-             MiB; deliver some as an archive or with `external_asset()`",
-            MAX_SOURCE_BYTES >> 20,
-            MAX_TOTAL_SOURCE_BYTES >> 20
-        )));
-    }
     let (path, executable) = (path.to_owned(), site.is_executable(path));
     Ok((File { path, sha256: blob.digest, size: blob.size, executable, pack: None }, content))
 }
@@ -181,33 +192,12 @@ fn is_server_config(path: &str, content: &[u8]) -> bool {
 mod tests {
     use super::*;
 
-    fn site() -> (tempfile::TempDir, FolderTree) {
-        let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("motd"), "hello").unwrap();
-        let site = FolderTree::open(folder.path()).unwrap();
-        (folder, site)
-    }
-
     #[test]
-    fn the_files_that_are_held_in_memory_have_a_limit() {
-        let (_folder, site) = site();
-        let after = |held| read(&site, "motd", &AtomicU64::new(held));
-        after((1 << 30) - 5).unwrap();
-        for held in [(1 << 30) - 4, 1 << 40] {
-            let error = after(held).unwrap_err().to_string();
-            assert!(error.contains("come to more than 1024 MiB"), "{error}");
-        }
-    }
-
-    #[test]
-    fn a_manifest_has_a_limit() {
-        let (_folder, site) = site();
-        let snapshot = Snapshot::of(&site).unwrap();
-        let within = |most| encode(site.root(), &snapshot.release.manifest, most);
-        let bytes = snapshot.manifest.len() as u64;
-        within(bytes).unwrap();
-        for most in [bytes - 1, 1] {
-            assert!(within(most).unwrap_err().to_string().contains("too many for one release"));
-        }
+    fn only_the_files_that_are_held_in_memory_count_toward_their_limit() {
+        let beside_a_gibibyte =
+            |bytes| check_sources(Path::new("site"), [4 << 20; 256].into_par_iter().chain([bytes]));
+        beside_a_gibibyte(0).unwrap();
+        beside_a_gibibyte((4 << 20) + 1).unwrap();
+        assert!(beside_a_gibibyte(1).unwrap_err().to_string().contains("more than 1024 MiB"));
     }
 }
