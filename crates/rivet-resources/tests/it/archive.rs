@@ -59,28 +59,6 @@ fn xz(bytes: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-fn an_xz_stream_has_a_limit_on_memory() {
-    let machine = Machine::new();
-    // The first block's header: its size, flags, the LZMA2 filter and its dictionary, then a CRC.
-    let with_dictionary = |code: u8| {
-        let mut bytes = xz(&tar(&["a=a"]));
-        assert_eq!(bytes[12..16], [2, 0, 0x21, 1]);
-        bytes[16] = code;
-        let mut crc = flate2::Crc::new();
-        crc.update(&bytes[12..20]);
-        bytes[20..24].copy_from_slice(&crc.sum().to_le_bytes());
-        declare(&machine, &bytes)
-    };
-    // These are 256 MiB, which leaves the decoder nothing, and 4 GiB. The next below is 192 MiB.
-    for code in [32, 40] {
-        let message = machine.refuse(with_dictionary(code));
-        assert!(message.contains("needs over 256 MiB of memory"), "{message}");
-    }
-    machine.apply(&[with_dictionary(31)]);
-    assert_eq!(machine.read("x/a"), "a");
-}
-
-#[test]
 fn every_format_is_told_by_its_bytes() {
     let plain = tar(&["app/", "app/bin/run=#!/bin/sh", "app/current->bin/run"]);
     let (head, rest) = plain.split_at(700);

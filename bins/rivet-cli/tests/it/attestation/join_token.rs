@@ -87,6 +87,26 @@ fn a_host_that_is_killed_between_spending_its_token_and_the_reply_is_not_strande
 }
 
 #[test]
+fn a_tokens_claims_are_bounded() {
+    let service = start("", "");
+    let _caps = service.fleet.cap();
+    let host = host(&service);
+    service.fleet.publish(&host, "production");
+    let offer = |bytes: usize| {
+        let claims = json!({"a": "x".repeat(bytes - r#"{"a":""}"#.len())});
+        let terms = json!({"token": TOKEN, "workloadID": "web-01", "claims": claims});
+        service.rewrite(&(verifier() + &manifest("JoinToken", "t", &terms)));
+        host.run().ran()
+    };
+    for bytes in [(12 << 10) + 1, 500_000] {
+        offer(bytes).fails_with("401");
+        let words = format!("take {bytes} bytes, and the limit is 12288");
+        assert!(service.fleet.log().contains(&words), "{}", service.fleet.log());
+    }
+    offer(12 << 10).changes(1);
+}
+
+#[test]
 fn a_key_that_a_killed_run_was_writing_is_removed() {
     let service = start("", "");
     let host = host(&service);

@@ -93,17 +93,45 @@ fn a_pod_enrols() {
     assert_eq!(trusted["node"], "attested:v:prod/uid-n1");
 }
 
+fn accepting(issuer: &TestIssuer) -> Attesting {
+    let keys = json!({"remote": {"url": issuer.jwks_url(), "caBundle": issuer.ca_pem()}});
+    let map = json!({"rack": "rack"});
+    Attesting::start(
+        &json!({"JWT": {"issuer": issuer.issuer(), "jwksSource": keys, "metadataMap": map}}),
+    )
+}
+
 #[test]
 fn a_host_with_any_issuers_token_enrols() {
     let issuer = TestIssuer::new();
     issuer.rotate_to_es256();
-    let keys = json!({"remote": {"url": issuer.jwks_url(), "caBundle": issuer.ca_pem()}});
-    let service =
-        Attesting::start(&json!({"JWT": {"issuer": issuer.issuer(), "jwksSource": keys}}));
+    let service = accepting(&issuer);
     let host = service.host("jwt", "token_file = \"token\"");
     let trusted = service.enrols_converges_and_renews(&host, || {
         host.write("token", issuer.token().sign());
         host.run()
     });
     assert_eq!(trusted["node"], "attested:v:https://identity.example.com/rivet-agent");
+}
+
+#[test]
+fn an_attested_nodes_claims_are_bounded() {
+    let issuer = TestIssuer::new();
+    let service = accepting(&issuer);
+    let _caps = service.fleet.cap();
+    let host = service.host("jwt", "token_file = \"token\"");
+    service.fleet.publish(&host, "production");
+    let show = |bytes: usize| {
+        host.write("token", issuer.token().claim("rack", "x".repeat(bytes)).sign());
+        host.run().ran()
+    };
+    // The second is about the most that a request can carry.
+    for bytes in [16 << 10, 45_000] {
+        let refusals = || service.fleet.log().matches("too_many_claims").count();
+        let before = refusals();
+        show(bytes).fails_with("401");
+        assert!(refusals() > before, "{}", service.fleet.log());
+    }
+    // The other claims and the node's ID take a few hundred bytes.
+    show(15_800).changes(1);
 }

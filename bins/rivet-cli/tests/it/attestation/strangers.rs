@@ -53,6 +53,7 @@ async fn answer(request: Request) -> (u16, Option<String>, String) {
 #[test]
 fn strangers_are_bounded_in_size_and_rate_while_known_hosts_are_served() {
     let service = start("", "limits {\n attestations_per_sec = 2\n}");
+    let _caps = service.fleet.cap();
     let (host, runtime, sound) = (enrolled(&service), runtime(), sound_request());
     let stranger = Stranger::new(&service, true);
     let send = |bytes: usize| {
@@ -73,6 +74,22 @@ fn strangers_are_bounded_in_size_and_rate_while_known_hosts_are_served() {
     assert_eq!((status, wait.as_deref()), (503, Some("1")));
     assert!(body.contains("`limits.attestations_per_sec`"), "{body}");
     host.run().ran().succeeds().changes(0);
+}
+
+#[test]
+fn a_burst_and_two_seconds_worth_more_are_all_answered() {
+    let service = start("", "limits {\n attestations_per_sec = 10\n}");
+    let _caps = service.fleet.cap();
+    let (stranger, runtime, sound) = (Stranger::new(&service, false), runtime(), sound_request());
+    for count in [10, 20] {
+        let mut crowd = JoinSet::new();
+        for _ in 0..count {
+            crowd.spawn_on(answer(stranger.post(&sound)), runtime.handle());
+        }
+        for (status, _, body) in runtime.block_on(crowd.join_all()) {
+            assert_eq!(status, 200, "{body}");
+        }
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use rivet_testkit::{TestCa, TestCertificate, TestFolder, binary};
+use rivet_testkit::{Caps, TestCa, TestCertificate, TestFolder, binary};
 use serde_json::Value;
 
 use super::{Host, Proxy, Run, Running, rivet, wait_until};
@@ -143,6 +143,11 @@ impl Fleet {
         let before = reloads();
         self.server.as_ref().expect("the server is running").signal(rustix::process::Signal::HUP);
         wait_until("the server reloads", || reloads() > before);
+    }
+
+    /// Caps the server's time and memory.
+    pub(crate) fn cap(&self) -> Caps {
+        Caps::on(self.server.as_ref().expect("the server is running").pid())
     }
 
     /// Kills the server.

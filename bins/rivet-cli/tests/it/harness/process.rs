@@ -80,8 +80,12 @@ impl Running {
         self.streams.read("stderr")
     }
 
+    pub(crate) fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub(crate) fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 
     pub(crate) fn has_ended(&self) -> bool {
@@ -97,7 +101,7 @@ impl Running {
     /// It is not reaped, so its id stays its own and a later signal can reach no other process.
     fn peek(&self, options: WaitIdOptions) -> Option<WaitIdStatus> {
         let options = options | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-        waitid(WaitId::Pid(Pid::from_child(&self.child)), options).unwrap()
+        waitid(WaitId::Pid(self.pid()), options).unwrap()
     }
 
     pub(crate) fn wait(mut self) -> Ran {

@@ -92,12 +92,19 @@ fn many_slow_answers_meet_the_compiles_limit_on_waiting() {
         r#"output "x" { value = [for n in range(facts.n) : try(unruly::act("dawdle", n), 0)] }"#;
     let author = host_with("unruly", site);
     let (fleet, host, _) = serve(&author);
-    host.write("facts.d/n.json", r#"{"n": 2}"#);
-    assert_eq!(output(&host), json!(["at last", "at last"]));
+    let _caps = fleet.cap();
+    let limit = |config: String, seconds: u32| {
+        let limits = format!("\nlimits {{\n compile_plugin_secs = {seconds}\n}}\n");
+        fleet.folder.write("server.hcl", config + &limits);
+        fleet.reload();
+    };
+    let config = fleet.folder.read("server.hcl");
+    // Each answer takes a quarter of a second, which leaves slack for a busy machine.
+    limit(config.clone(), 8);
+    host.write("facts.d/n.json", r#"{"n": 24}"#);
+    assert_eq!(output(&host), json!(vec!["at last"; 24]));
 
-    let config = fleet.folder.read("server.hcl") + "\nlimits {\n compile_plugin_secs = 1\n}\n";
-    fleet.folder.write("server.hcl", config);
-    fleet.reload();
+    limit(config, 1);
     host.write("facts.d/n.json", r#"{"n": 10000}"#);
     host.run().ran().fails_with("limit-exceeded");
     assert!(fleet.log().contains("limit of 1 s of waiting for plugins"));

@@ -60,7 +60,7 @@ async fn the_memory_that_a_compile_is_allowed_is_about_what_it_really_takes() {
         let service = Capped::of(deployment);
         let (host, mut n) = (service.node("web"), 4000);
         host.compile_with(json!({"n": n})).await.json();
-        let before = service.peak_mib();
+        let before = service.caps.peak_mib();
         let refusal = loop {
             n *= 2;
             match host.compile_with(json!({"n": n})).await {
@@ -70,7 +70,7 @@ async fn the_memory_that_a_compile_is_allowed_is_about_what_it_really_takes() {
         };
         let cause = service.line_of(&refusal)["cause"].to_string();
         assert!(cause.contains("memory limit of 32 MiB"), "{value}: {cause}");
-        let taken = service.peak_mib() - before;
+        let taken = service.caps.peak_mib() - before;
         over.extend((taken > BUDGET_MIB * 7 / 4).then_some((value, taken)));
     }
     assert!(over.is_empty(), "{over:#?}");

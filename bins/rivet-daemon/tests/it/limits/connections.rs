@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use rivet_catalog::Digest;
 use rivet_protocol::{TICKET_HEADER, asset_path};
-use rustix::process::Signal;
 use serde_json::json;
 
 use super::http2::Unreading;
 use super::{Capped, request_of};
-use crate::harness::{Deployment, Wire};
+use crate::harness::{Deployment, Service, Wire};
 
 const CLOSED: &str = "closed an idle connection";
 
@@ -129,15 +128,19 @@ async fn an_http2_peer_is_told_how_many_requests_it_may_have() {
     }
 }
 
+/// A service that is told to stop while it waits for 100 bytes of a body on the wire.
+async fn stopped_mid_request(limits: &str) -> (Service, Deployment, Wire) {
+    let service = Capped::start(limits).await;
+    let mut wire = service.wire("web");
+    wire.begin_compile(100);
+    let (service, deployment) = service.stopping();
+    (service, deployment, wire)
+}
+
 #[tokio::test]
 async fn a_stalled_request_does_not_keep_the_service_from_stopping() {
-    let deployment = Deployment::serving(super::SITE).await;
-    deployment.limit("shutdown_secs = 1\nrequest_secs = 3600");
-    let mut service = deployment.start();
-    let node = deployment.node_ca.node("web").issue();
-    let mut wire = Wire::open(&service, deployment.server_ca.client_config(Some(&node)));
-    wire.begin_compile(100);
-    service.signal(Signal::TERM);
+    let (mut service, _deployment, _wire) =
+        stopped_mid_request("shutdown_secs = 1\nrequest_secs = 3600").await;
     service.wait_for("stopping with requests unanswered");
     assert!(service.wait_for_exit().success());
 }
@@ -163,13 +166,7 @@ async fn peers_that_are_slow_but_in_time_are_served() {
 
 #[tokio::test]
 async fn a_slow_request_that_is_in_time_is_answered_before_the_service_stops() {
-    let deployment = Deployment::serving(super::SITE).await;
-    deployment.limit("shutdown_secs = 10");
-    let mut service = deployment.start();
-    let node = deployment.node_ca.node("web").issue();
-    let mut wire = Wire::open(&service, deployment.server_ca.client_config(Some(&node)));
-    wire.begin_compile(100);
-    service.signal(Signal::TERM);
+    let (mut service, _deployment, mut wire) = stopped_mid_request("shutdown_secs = 10").await;
     std::thread::sleep(NEARLY_TOO_LONG);
     wire.send(&request_of(100));
     assert!(wire.rest().starts_with("HTTP/1.1 200"));

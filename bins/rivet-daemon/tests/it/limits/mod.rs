@@ -2,27 +2,26 @@
 
 mod compiles;
 mod connections;
+mod credentials;
 mod http2;
 mod kept;
+mod releases;
 mod shares;
 mod sizes;
 
 use std::ops::Deref;
 
-use rivet_testkit::TestCertificate;
-use rustix::process::{Resource, Rlimit, prlimit};
+use rivet_testkit::{Caps, TestCertificate};
+use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Deployment, Host, Reply, Service, Wire};
+use crate::harness::{Deployment, Host, MTLS, Reply, Service, Wire};
 
 const SITE: &str = r#"output "n" { value = length([for a in range(facts.n) : [for b in range(facts.n) : a + b]]) }"#;
 
-/// What the service may use in any of these tests, unoptimized. It starts at about 60 MiB.
-const MOST_CPU_SECS: u64 = 30;
-const MOST_MEMORY_MIB: u64 = 192;
-
-/// A service that is killed at its cap on CPU time, and fails the test if it passed that on memory.
+/// A service under [`Caps`].
 struct Capped {
+    caps: Caps,
     service: Service,
     deployment: Deployment,
 }
@@ -37,17 +36,14 @@ impl Capped {
 
     fn of(deployment: Deployment) -> Self {
         let service = deployment.start();
-        let cap = Rlimit { current: Some(MOST_CPU_SECS), maximum: Some(MOST_CPU_SECS) };
-        prlimit(Some(service.pid()), Resource::Cpu, cap).unwrap();
-        Self { service, deployment }
+        Self { caps: Caps::on(service.pid()), service, deployment }
     }
 
-    /// The most memory that it has had resident.
-    fn peak_mib(&self) -> u64 {
-        let status = format!("/proc/{}/status", self.pid().as_raw_nonzero());
-        let status = std::fs::read_to_string(status).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("it runs");
-        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() >> 10
+    /// Checks its memory for the last time, and tells it to stop.
+    fn stopping(self) -> (Service, Deployment) {
+        drop(self.caps);
+        self.service.signal(Signal::TERM);
+        (self.service, self.deployment)
     }
 
     fn certificate(&self, name: &str) -> TestCertificate {
@@ -82,13 +78,19 @@ impl Deref for Capped {
     }
 }
 
-impl Drop for Capped {
-    fn drop(&mut self) {
-        if !std::thread::panicking() {
-            let peak = self.peak_mib();
-            assert!(peak < MOST_MEMORY_MIB, "the service took {peak} MiB");
-        }
-    }
+/// A deployment of [`SITE`] with a registry, and these lines as the `limits` block.
+async fn with_registry(limits: &str) -> Deployment {
+    let deployment = Deployment::serving(SITE).await;
+    let state = "state {\n uri = \"sqlite:registry.db\"\n}";
+    deployment.configure(&format!("{MTLS}{state}\nlimits {{\n{limits}\n}}"));
+    deployment
+}
+
+/// Keeps the service from writing to its registry, until this is dropped.
+fn lock_registry(deployment: &Deployment) -> rusqlite::Connection {
+    let other_writer = rusqlite::Connection::open(deployment.folder.join("registry.db")).unwrap();
+    other_writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+    other_writer
 }
 
 /// A sound compile request, padded with spaces to at least `bytes`.

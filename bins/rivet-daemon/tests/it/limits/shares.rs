@@ -1,21 +1,22 @@
 //! One greedy node, and what is left for the others.
 
 use futures_util::StreamExt;
+use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use rivet_catalog::Digest;
 use rivet_protocol::{COMPILE_PATH, REPORTS_PATH};
 use serde_json::json;
 
 use super::http2::Unreading;
-use super::{Capped, assert_over, request_of};
+use super::{Capped, assert_over, lock_registry, request_of};
 use crate::harness::Deployment;
 use crate::reports::{recording, report};
 
 #[tokio::test]
 async fn large_requests_share_a_bounded_memory_of_which_one_node_gets_a_part() {
     const LARGE: usize = 1_000_000;
-    let limits =
-        "body_memory_bytes = 8000000\nbody_memory_bytes_per_node = 2000000\nrequest_secs = 3600";
+    let limits = "request_bytes = 1000000\nrequest_secs = 3600\n\
+                  body_memory_bytes = 8000000\nbody_memory_bytes_per_node = 2000000";
     let service = Capped::start(limits).await;
     let hold_two = |node| {
         let mut wires = [service.wire(node), service.wire(node)];
@@ -26,13 +27,15 @@ async fn large_requests_share_a_bounded_memory_of_which_one_node_gets_a_part() {
         service.node_over_http2(node).post(COMPILE_PATH, request_of(bytes)).await
     };
     let [mut held, _also] = hold_two("greedy");
-    for bytes in [LARGE, 4 << 20] {
-        assert_over(&ask("greedy", bytes).await, 503, "overloaded", "body_memory_bytes_per_node");
+    for _ in 0..20 {
+        assert_over(&ask("greedy", LARGE).await, 503, "overloaded", "body_memory_bytes_per_node");
     }
     ask("modest", LARGE).await.json();
 
     let _rest = ["a", "b", "c"].map(hold_two);
-    assert_over(&ask("modest", LARGE).await, 503, "overloaded", "body_memory_bytes");
+    for node in ["modest", "d", "e", "f"].repeat(20) {
+        assert_over(&ask(node, LARGE).await, 503, "overloaded", "body_memory_bytes");
+    }
     ask("modest", 64 << 10).await.json();
     held.send(&request_of(LARGE));
     assert!(held.rest().starts_with("HTTP/1.1 200"));
@@ -106,6 +109,24 @@ async fn a_full_queue_answers_503_and_its_greedy_node_waits_behind_another() {
 }
 
 #[tokio::test]
+async fn as_many_compiles_as_the_queue_holds_are_served_and_a_crowd_is_turned_away() {
+    let service = Capped::start("compile_threads = 1\nqueue = 8").await;
+    let hosts: Vec<_> = (0..8).map(|n| service.node_over_http2(&format!("n{n}"))).collect();
+    // No two have the same facts, so none is answered from the cache.
+    let ask = |n: usize| hosts[n % hosts.len()].compile_with(json!({"n": 200 + n}));
+    for (n, reply) in join_all((0..8).map(ask)).await.iter().enumerate() {
+        assert_eq!(reply.output("n"), 200 + n);
+    }
+    let crowd = join_all((8..208).map(ask)).await;
+    let (served, refused): (Vec<_>, Vec<_>) = crowd.iter().partition(|reply| reply.status == 200);
+    assert!(served.len() >= 8 && !refused.is_empty(), "{} were served", served.len());
+    for reply in refused {
+        assert!(reply.refused(503, "overloaded").contains("queue is full"));
+        assert_eq!(reply.header("retry-after"), "1");
+    }
+}
+
+#[tokio::test]
 async fn tickets_past_their_memory_stop_working_oldest_first() {
     let deployment = Deployment::new();
     let site = "file \"f\" {\n path = \"/f\"\n source = asset(\"${facts.n}.txt\")\n}\n";
@@ -131,16 +152,14 @@ async fn tickets_past_their_memory_stop_working_oldest_first() {
 #[tokio::test]
 async fn one_node_has_only_its_share_of_the_reports_that_wait_for_the_disk() {
     let service = Capped::of(recording().await);
-    let other_writer =
-        rusqlite::Connection::open(service.deployment.folder.join("registry.db")).unwrap();
-    other_writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let other_writer = lock_registry(&service.deployment);
     let (host, report) = (service.node_over_http2("greedy"), report("production", "oops"));
     let mut replies: FuturesUnordered<_> =
         (0..20).map(|_| host.post(REPORTS_PATH, &report)).collect();
     for _ in 4..20 {
         assert_over(&replies.next().await.unwrap(), 503, "overloaded", "queue_per_node");
     }
-    other_writer.execute_batch("ROLLBACK").unwrap();
+    drop(other_writer);
     while let Some(reply) = replies.next().await {
         assert_eq!(reply.json(), json!({"stored": true}));
     }

@@ -7,8 +7,9 @@ use rivet_protocol::{COMPILE_PATH, REPORTS_PATH};
 use rivet_testkit::{TestCa, TestCertificate, TestIssuer};
 use serde_json::json;
 
-use super::{Capped, SITE, assert_over, padded, request_of};
-use crate::harness::{Deployment, MTLS, ROLE_OID, Reply};
+use super::credentials::trusting;
+use super::{Capped, assert_over, padded, request_of, with_registry};
+use crate::harness::{Deployment, ROLE_OID, Reply};
 
 #[tokio::test]
 async fn a_request_may_be_as_large_as_the_limit_and_no_larger() {
@@ -51,10 +52,7 @@ async fn facts_may_nest_126_levels() {
 #[tokio::test]
 async fn a_report_has_its_own_limit() {
     for (limits, most) in [("", 1 << 20), ("report_bytes = 1000", 1000)] {
-        let deployment = Deployment::serving(SITE).await;
-        let state = "state {\n uri = \"sqlite:registry.db\"\n}";
-        deployment.configure(&format!("{MTLS}{state}\nlimits {{\n{limits}\n}}"));
-        let service = Capped::of(deployment);
+        let service = Capped::of(with_registry(limits).await);
         let host = service.node_over_http2("web");
         let summary = json!({"changed": 0, "unchanged": 1, "failed": 0, "skipped": 0});
         let report = json!({"report": {"id": 1, "environment": "production", "summary": summary}});
@@ -86,19 +84,27 @@ async fn headers_are_bounded_in_both_protocols() {
 }
 
 #[tokio::test]
+async fn http1_takes_a_hundred_headers() {
+    let (service, body) = (Capped::start("").await, request_of(0));
+    for (headers, status) in [(100, 200), (101, 431), (10_000, 431)] {
+        let (mut wire, more) = (service.wire("web"), "X: y\r\n".repeat(headers - 3));
+        wire.send(&format!(
+            "POST /v1/compile HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\
+             Content-Length: {}\r\n{more}\r\n{body}",
+            body.len()
+        ));
+        let answer = wire.rest();
+        assert!(answer.starts_with(&format!("HTTP/1.1 {status}")), "{headers}: {answer}");
+    }
+}
+
+#[tokio::test]
 async fn a_token_may_be_as_large_as_the_limit_and_no_larger() {
     let issuer = TestIssuer::new();
     let token = issuer.token().claim("padding", "x".repeat(60_000)).sign();
     let lowered = format!("token_bytes = {}", token.len());
     for (limits, most) in [("", 96 << 10), (&*lowered, token.len())] {
-        let deployment = Deployment::serving(SITE).await;
-        deployment.configure(&format!(
-            "{}\nallow \"all\" {{\n principal = \"oidc:{}:rivet-agent\"\n\
-             environments = [\"production\"]\n}}\nlimits {{\n{limits}\n}}",
-            issuer.oidc_block(&deployment.folder),
-            issuer.issuer(),
-        ));
-        let service = Capped::of(deployment);
+        let service = trusting(&issuer, limits).await;
         let ask =
             async |token| service.host(None).with_token(token).compile_with(json!({"n": 1})).await;
         assert_eq!(ask(token.clone()).await.output("n"), 1);
@@ -159,6 +165,7 @@ fn a_limit_that_could_not_be_kept_is_a_mistake() {
         ("token_bytes = 98305", "from 1 to 98304"),
         ("chain_certificates = 9", "from 1 to 8"),
         ("chain_bytes = 0", "from 1 to 65536"),
+        ("trusted_bytes = 65537", "from 1 to 65536"),
     ] {
         deployment.limit(setting);
         let output = deployment.check();

@@ -1,33 +1,13 @@
-//! The fixed limits of `docs/limits.md`: each is met, then passed by one and by far.
+//! Sources, values and the budget of a compile.
 
-use std::fs::File;
-use std::process::{Command, Stdio};
-
-use rivet_testkit::respond;
 use serde_json::{Value, json};
 
-use crate::harness::{FakeService, Host, Ran, Run};
-
-/// The kernel ends a run that takes more, unoptimized as it is.
-const CAPS: &str = "ulimit -t 40 && ulimit -d 786432";
-const MIB: usize = 1 << 20;
-/// The size of a sparse file that no run could hold under its cap.
-const HUGE: u64 = 16 << 30;
-
-fn capped(host: &Host, arguments: &str) -> Ran {
-    let script = format!("{CAPS} && exec \"$0\" {arguments}");
-    let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", &script, env!("CARGO_BIN_EXE_rivet")]).current_dir(host.path());
-    shell.env_clear().stdin(Stdio::null()).ran()
-}
+use super::{HUGE, MIB, capped, grow};
+use crate::harness::{Host, Ran};
 
 fn compile(host: &Host) -> Ran {
     host.write("facts.json", r#"{"n": 1}"#);
     capped(host, "compile site --facts facts.json --secrets-dir secrets --json --show-sensitive")
-}
-
-fn apply(host: &Host) -> Ran {
-    capped(host, "apply site --state-dir state --facts-dir facts.d")
 }
 
 /// A host whose site's one output is `value`.
@@ -61,10 +41,6 @@ fn assert_limit(
         let ran = compile(&site(size)).fails_with(words);
         assert!(ran.stderr.len() < 8000, "{} bytes of errors", ran.stderr.len());
     }
-}
-
-fn grow(host: &Host, path: &str, bytes: u64) {
-    File::options().write(true).open(host.join(path)).unwrap().set_len(bytes).unwrap();
 }
 
 fn nested(open: &str, middle: &str, close: &str, levels: usize) -> String {
@@ -206,39 +182,12 @@ fn a_local_compile_has_the_default_budget() {
 }
 
 #[test]
-fn custom_facts() {
-    let host = Host::with_site("file \"f\" {\n path = \"@ROOT@/f\"\n content = facts.word\n}\n");
-    let fact = r#"{"word": "a"}"#;
-    host.write("facts.d/word.json", fact.to_owned() + &" ".repeat(4 * MIB - fact.len()));
-    apply(&host).changes(1);
-    for bytes in [4 * MIB as u64 + 1, HUGE] {
-        grow(&host, "facts.d/word.json", bytes);
-        apply(&host).fails_with("more than 4 MiB of facts");
-    }
-}
-
-#[test]
 fn a_compiled_pattern() {
     let letters = |count: u32| giving(&format!(r#"length(regexall("^\\pL{{{count}}}", "a"))"#));
     assert_gives(&letters(40), 0);
     for count in [50, 1000] {
         compile(&letters(count)).fails_with("2 MiB for a compiled pattern");
     }
-}
-
-#[test]
-fn the_time_of_a_custom_fact() {
-    let taking = |seconds: u32| {
-        let host =
-            Host::with_site("file \"f\" {\n path = \"@ROOT@/f\"\n content = facts.word\n}\n");
-        let script = format!("#!/bin/sh\n/bin/sleep {seconds}\necho '{{\"word\": \"a\"}}'\n");
-        host.write_with_mode("facts.d/slow", &script, 0o755);
-        apply(&host)
-    };
-    std::thread::scope(|scope| {
-        scope.spawn(|| drop(taking(25).changes(1)));
-        taking(3600).fails_with("timed out after 30 s");
-    });
 }
 
 #[test]
@@ -252,109 +201,5 @@ fn instances_of_a_test() {
     test(10_000).succeeds().prints("t[\"9999\"]");
     for count in [10_001, 200_000] {
         test(count).exits(1).says("over the limit of 10000 instances");
-    }
-}
-
-#[test]
-fn a_configuration_file() {
-    let host = Host::with_site("");
-    host.write("agent.hcl", "");
-    for bytes in [64 * MIB as u64 + 1, HUGE] {
-        grow(&host, "agent.hcl", bytes);
-        capped(&host, "run --config agent.hcl").fails_with("64 MiB");
-    }
-}
-
-#[test]
-fn the_services_answer() {
-    for bytes in [256 * MIB + 1, 1024 * MIB] {
-        let host = Host::with_site("");
-        // Zeros take no memory until they are written.
-        let _service = FakeService::start(&host, move |_, _| respond(200, vec![0; bytes]));
-        capped(&host, "run --config agent.hcl").fails_with("268435456");
-    }
-}
-
-#[test]
-fn a_plugins_attributes_answer_and_program() {
-    let approve = |attributes: usize, answer_bytes: usize, program_bytes: Option<u64>| {
-        let attributes = (0..attributes).map(|n| (format!("a{n}"), json!({"type": "string"})));
-        let thing = json!({"attributes": Value::from_iter(attributes)});
-        let result =
-            json!({"protocol": 1, "name": "p", "version": "1.0.0", "resources": {"thing": thing}});
-        let answer = format!("\"result\": {result}}}");
-        let padding = answer_bytes.saturating_sub(r#"{"id":0,"#.len() + answer.len() + 1);
-        let script = format!(
-            "#!/bin/sh\nread -r line\nid=${{line#*'\"id\":'}}\n\
-             printf '{{\"id\":%s,%{padding}s%s\\n' \"${{id%%[!0-9]*}}\" '' '{answer}'\n\
-             read -r line\nexit\n"
-        );
-        let host = Host::with_site("");
-        host.write_with_mode("plugin", &script, 0o755);
-        grow(&host, "plugin", program_bytes.unwrap_or(script.len() as u64));
-        capped(&host, "plugin approve ./plugin --plugin-lock lock.json")
-    };
-    approve(31, 8 * MIB, Some(256 * MIB as u64)).succeeds();
-    for attributes in [32, 10_000] {
-        approve(attributes, 0, None).fails_with("more than 31 attributes");
-    }
-    for bytes in [8 * MIB + 1, 100 * MIB] {
-        approve(1, bytes, None).fails_with("printed more than 8 MiB");
-    }
-    for bytes in [256 * MIB as u64 + 1, HUGE] {
-        approve(1, 0, Some(bytes)).fails_with("larger than 256 MiB");
-    }
-}
-
-#[test]
-fn an_archives_depth_and_size() {
-    let holding = |levels: usize, claimed_bytes: u64| {
-        let host = Host::with_site(
-            "archive \"a\" {\n path = \"@ROOT@/a\"\n source = asset(\"a.tar\")\n}\n",
-        );
-        let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
-        header.set_mode(0o644);
-        header.set_size(claimed_bytes);
-        archive.append_data(&mut header, "d/".repeat(levels - 1) + "f", &b"x"[..]).unwrap();
-        host.write("site/a.tar", archive.into_inner().unwrap());
-        host
-    };
-    let host = holding(128, 1);
-    apply(&host).changes(1);
-    assert_eq!(host.read(format!("root/a/{}f", "d/".repeat(127))), "x");
-    for (host, words) in [
-        (holding(129, 1), "over 128 directories deep"),
-        (holding(2000, 1), "over 128 directories deep"),
-        (holding(1, 256 << 30), "is not a whole tar"),
-        (holding(1, (256 << 30) + 1), "more than 1000000 members or 256 GiB"),
-        (holding(1, 1 << 50), "more than 1000000 members or 256 GiB"),
-    ] {
-        apply(&host).exits(1).prints(words);
-        assert!(host.files("root").is_empty());
-    }
-}
-
-#[test]
-fn a_file_that_is_edited_in_place() {
-    let host = Host::with_site("line \"l\" {\n path = \"@ROOT@/f\"\n line = \"new\"\n}\n");
-    let old = ("x".repeat(MIB - 1) + "\n").repeat(64);
-    host.write("root/f", &old);
-    apply(&host).changes(1);
-    assert!(host.read("root/f") == old + "new\n");
-    apply(&host).exits(1).prints("over 64 MiB");
-    grow(&host, "root/f", HUGE);
-    apply(&host).exits(1).prints("over 64 MiB");
-}
-
-#[test]
-fn a_folder_that_is_purged() {
-    let host = Host::with_site("directory \"d\" {\n path = \"@ROOT@/d\"\n purge = true\n}\n");
-    let stray = |levels: usize| host.write(format!("root/d/{}f", "s/".repeat(levels)), "");
-    stray(256);
-    apply(&host).succeeds();
-    assert!(!host.join("root/d/s").exists());
-    for levels in [257, 600] {
-        stray(levels);
-        apply(&host).exits(1).prints("over 256 directories deep");
     }
 }
