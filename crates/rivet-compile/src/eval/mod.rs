@@ -9,12 +9,14 @@ mod error;
 mod expr;
 mod files;
 mod hierarchy;
+mod lazy;
 mod operator;
 mod plugin;
 mod resource;
 mod scope;
 mod site_functions;
 mod template;
+mod variable;
 mod walk;
 
 use std::sync::Arc;
@@ -25,15 +27,16 @@ pub(crate) use error::{cycle, exceeded, mismatched};
 pub(crate) use expr::repeated_key;
 pub(crate) use files::find_file;
 use foldhash::HashMap;
+use lazy::{Active, Slot};
 pub(crate) use plugin::plugin_argument;
 use resource::Instance;
 pub(crate) use resource::{set_attribute, violated};
 use rivet_catalog::schema::Schema;
 use rivet_diagnostic::{Diagnostic, Diagnostics, Span};
-pub(crate) use scope::unset_variable;
-use scope::{Active, Scope, Slot};
+use scope::Scope;
 pub(crate) use site_functions::{SITE_FUNCTIONS, SiteFunction};
 pub(crate) use template::reserved_variable;
+pub(crate) use variable::unset_variable;
 pub(crate) use walk::{Declaration, Declared, Edge, Extent};
 
 use crate::{
