@@ -32,10 +32,18 @@ impl Evaluator<'_> {
     pub(super) fn at_hand<'v>(&'v self, expr: &'v Expr, frame: Frame<'v>) -> Option<&'v Value> {
         match &expr.op {
             Op::Const(value) => Some(value),
-            Op::Bound(slot) => Some(&self.stack[frame.bound + slot]),
-            Op::Param(slot) => Some(&self.stack[frame.params + slot]),
             Op::EachKey => frame.each.map(|each| &each.key),
             Op::EachValue => frame.each.map(|each| &each.value),
+            _ => self.on_stack(expr, frame),
+        }
+    }
+
+    /// The value of a template's or a loop's variable.
+    #[inline]
+    pub(super) fn on_stack(&self, expr: &Expr, frame: Frame<'_>) -> Option<&Value> {
+        match expr.op {
+            Op::Bound(slot) => Some(&self.stack[frame.bound + slot]),
+            Op::Param(slot) => Some(&self.stack[frame.params + slot]),
             _ => None,
         }
     }

@@ -13,14 +13,32 @@ use crate::{
     value::{Kind, Marks, Value, position_of},
 };
 
-/// What a template file is given.
-struct Variables<'a, T, F> {
-    /// Their names, ascending.
-    members: &'a [(Arc<str>, T)],
-    /// The value at a position in `members`.
-    value: F,
-    /// What holds for all of them.
-    marks: Marks,
+/// What a template file is given. The names ascend.
+#[derive(Clone, Copy)]
+enum Variables<'a> {
+    /// A map's members, and the marks that hold for all of them.
+    Map(&'a [(Arc<str>, Value)], Marks),
+    /// The members of a record in the source, and their values.
+    Record(&'a [(Arc<str>, Expr)], &'a [Value]),
+}
+
+impl<'a> Variables<'a> {
+    #[inline]
+    fn get(self, name: &str) -> Option<Value> {
+        match self {
+            Self::Map(map, marks) => Some(map[position_of(map, name)?].1.clone().marked(marks)),
+            Self::Record(members, values) => Some(values[position_of(members, name)?].clone()),
+        }
+    }
+
+    /// The names that an error may show.
+    fn shown(self) -> Vec<&'a Arc<str>> {
+        match self {
+            Self::Map(_, marks) if marks.has(Marks::SENSITIVE) => Vec::new(),
+            Self::Map(map, _) => map.iter().map(|(name, _)| name).collect(),
+            Self::Record(members, _) => members.iter().map(|(name, _)| name).collect(),
+        }
+    }
 }
 
 /// A name among the ascending `members` that no variable of a template may have.
@@ -96,26 +114,14 @@ impl Evaluator<'_> {
         const CREDIT: usize = 64 << 10;
         self.budget.steps(parts.len() as u64)?;
         for part in parts {
-            match part {
-                Part::Text(text) => out.push_str(text),
-                Part::Value(text, expr) => {
-                    out.push_str(text);
-                    match self.at_hand(expr, frame) {
-                        Some(value) => out.push(value, &expr.span, self)?,
-                        None => out.push(&self.eval(expr, frame)?, &expr.span, self)?,
-                    }
-                }
-                Part::If(condition, yes, no) => {
-                    let chosen =
-                        if self.holds(condition, frame, &mut out.marks)? { yes } else { no };
-                    self.render_into(out, chosen, frame)?;
-                }
-                Part::For(collection, body) => {
-                    let marks = self.for_each_element(collection, frame, |this| {
-                        this.render_into(out, body, frame)
-                    })?;
-                    out.marks |= marks;
-                }
+            // Most parts are a variable after some text, and two tests cost less than two jumps by table.
+            if let Part::Value(text, expr) = part
+                && let Some(value) = self.on_stack(expr, frame)
+            {
+                out.push_str(text);
+                out.push(value, &expr.span, self)?;
+            } else {
+                self.render_part(out, part, frame)?;
             }
             if out.text.len() - out.charged > CREDIT {
                 self.charge(out)?;
@@ -123,6 +129,31 @@ impl Evaluator<'_> {
             }
         }
         self.charge(out)
+    }
+
+    #[inline(never)]
+    fn render_part(&mut self, out: &mut Rendered, part: &Part, frame: Frame<'_>) -> Outcome<()> {
+        match part {
+            Part::Text(text) => out.push_str(text),
+            Part::Value(text, expr) => {
+                out.push_str(text);
+                match self.at_hand(expr, frame) {
+                    Some(value) => out.push(value, &expr.span, self)?,
+                    None => out.push(&self.eval(expr, frame)?, &expr.span, self)?,
+                }
+            }
+            Part::If(condition, yes, no) => {
+                let chosen = if self.holds(condition, frame, &mut out.marks)? { yes } else { no };
+                self.render_into(out, chosen, frame)?;
+            }
+            Part::For(collection, body) => {
+                let marks = self.for_each_element(collection, frame, |this| {
+                    this.render_into(out, body, frame)
+                })?;
+                out.marks |= marks;
+            }
+        }
+        Ok(())
     }
 
     #[inline]
@@ -152,8 +183,7 @@ impl Evaluator<'_> {
                 .help(format!("every template already sees `{name}`"))
                 .into());
         }
-        let value = |position: usize| members[position].1.clone();
-        self.enter(file, &Variables { members, value, marks }, frame.scope, call)
+        self.enter(file, Variables::Map(members, marks), frame.scope, call)
     }
 
     /// The same, without a map ever being made of the variables.
@@ -169,17 +199,10 @@ impl Evaluator<'_> {
         for (_, expr) in members {
             values.push(self.eval(expr, frame)?);
         }
-        let value = |position: usize| values[position].clone();
-        self.enter(file, &Variables { members, value, marks: Marks::NONE }, frame.scope, call)
+        self.enter(file, Variables::Record(members, &values), frame.scope, call)
     }
 
-    fn enter<T>(
-        &mut self,
-        file: usize,
-        vars: &Variables<'_, T, impl Fn(usize) -> Value>,
-        scope: u32,
-        call: &Span,
-    ) -> Outcome {
+    fn enter(&mut self, file: usize, vars: Variables<'_>, scope: u32, call: &Span) -> Outcome {
         let (site, start) = (self.site, self.stack.len());
         let outcome =
             self.nested(Active::Unnamed, call, |this| this.render_lowered(file, vars, scope));
@@ -189,12 +212,7 @@ impl Evaluator<'_> {
         })
     }
 
-    fn render_lowered<T>(
-        &mut self,
-        file: usize,
-        vars: &Variables<'_, T, impl Fn(usize) -> Value>,
-        scope: u32,
-    ) -> Outcome {
+    fn render_lowered(&mut self, file: usize, vars: Variables<'_>, scope: u32) -> Outcome {
         let lowered = self.site.template(file);
         let Some(template) = &lowered.template else {
             return Err(lowered
@@ -209,12 +227,11 @@ impl Evaluator<'_> {
         self.budget.steps(template.params.len() as u64)?;
         let params = self.stack.len();
         for (name, span) in &template.params {
-            let value = match position_of(vars.members, name) {
-                Some(position) => (vars.value)(position).marked(vars.marks),
+            let value = match vars.get(name) {
+                Some(value) => value,
                 None if &**name == "environment" => self.input()?.environment.as_str().into(),
                 None => {
-                    let hint = !vars.marks.has(Marks::SENSITIVE) && self.is_news(span);
-                    let given = if hint { vars.members } else { &[] }.iter().map(|(name, _)| name);
+                    let given = if self.is_news(span) { vars.shown() } else { Vec::new() };
                     return Err(missing_param(name, span, given).into());
                 }
             };

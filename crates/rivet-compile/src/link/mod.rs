@@ -5,6 +5,8 @@ mod edges;
 mod graph;
 mod merge;
 
+use std::mem::take;
+
 use graph::{Graph, Role};
 use merge::Things;
 use rivet_catalog::{Catalog, Link, Resource};
@@ -75,7 +77,7 @@ fn assemble(
             Some(thing) => {
                 after.retain(|link| subscribes.binary_search(link).is_err());
                 let first = &mut declared.declarations[thing.first as usize];
-                let (address, tags) = (first.address.clone(), std::mem::take(&mut first.tags));
+                let (address, tags) = (take(&mut first.address), take(&mut first.tags));
                 resources.push(Resource {
                     address,
                     attributes: thing.attributes.take()?,
