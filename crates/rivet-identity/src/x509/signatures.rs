@@ -10,9 +10,9 @@ use rustls::pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerifica
 
 use super::fingerprint;
 
-/// Under 100 bytes each. Only what a trusted CA signed gets in, since webpki verifies downwards
-/// from the root.
-const REMEMBERED: usize = 200_000;
+/// Only what a trusted CA signed gets in, since webpki verifies downwards from the root. The cache
+/// keeps what is asked for often, so a fleet's leaves do not push out its intermediates.
+const REMEMBERED: usize = 4096;
 
 /// An algorithm that skips a key, message and signature which it has already found good.
 #[derive(Debug)]

@@ -23,7 +23,8 @@ const UNPROVEN_SHARE: u64 = 8;
 
 pub(super) struct CompileCache {
     catalogs: Cache<Digest, Arc<Encoded>, ByBytes>,
-    digests: Cache<Digest, Digest>,
+    /// The [`pair`]s of each compile's key and its catalog's digest.
+    digests: Cache<[u8; 16], ()>,
     /// From the start of a catalog's digest to the shape that last gave it, so that an unchanged
     /// host is found however many shapes there are. A wrong hint costs only time.
     hints: Cache<u64, Weak<Shape>>,
@@ -65,7 +66,9 @@ impl CompileCache {
         let try_shape = |shape: Arc<Shape>| {
             let key = shape.key(input);
             let answer = match known {
-                Some(known) if self.digests.get(&key) == Some(known) => Answer::Unchanged(known),
+                Some(known) if self.digests.get(&pair(key, known)).is_some() => {
+                    Answer::Unchanged(known)
+                }
                 _ => Answer::new(self.catalogs.get(&key)?, known),
             };
             site.shapes.promote(&shape);
@@ -78,13 +81,21 @@ impl CompileCache {
 
     pub(super) fn insert(&self, shape: &Arc<Shape>, input: &Input<'_>, catalog: &Arc<Encoded>) {
         let key = shape.key(input);
-        let wanted_before = self.digests.contains_key(&key);
+        let pair = pair(key, catalog.digest);
+        let wanted_before = self.digests.contains_key(&pair);
         if wanted_before || self.catalogs.weight() < self.catalogs.capacity() / UNPROVEN_SHARE {
             self.catalogs.insert(key, Arc::clone(catalog));
         }
-        self.digests.insert(key, catalog.digest);
+        self.digests.insert(pair, ());
         self.hints.insert(hint_key(catalog.digest), Arc::downgrade(shape));
     }
+}
+
+/// Stands for "this key gives this catalog", in a quarter of the room, since each host has one.
+/// To make another host's check-in pass for unchanged would take a second preimage of 128 bits.
+fn pair(key: Digest, catalog: Digest) -> [u8; 16] {
+    let both = Digest::of([*key.as_bytes(), *catalog.as_bytes()].as_flattened());
+    *both.as_bytes().first_chunk().expect("a digest has 32 bytes")
 }
 
 fn hint_key(catalog: Digest) -> u64 {
