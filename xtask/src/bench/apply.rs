@@ -12,7 +12,7 @@ use rivet_testkit::TestFolder;
 use super::Bench;
 use super::chart::{self, Work};
 use super::support::fleet::{Fleet, start_afresh};
-use super::support::measure::{Cost, cost, median};
+use super::support::measure::{Cost, cost, medians};
 use super::support::table::{Table, memory, ratio, time};
 use crate::workspace::fixture;
 
@@ -37,25 +37,35 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
             tools.push((name, command));
         }
 
+        let first = medians(bench.budget(), tools.len(), |tool| {
+            start_afresh(&root, &state)?;
+            run_checked(&mut tools[tool], fleet, &root)
+        })?;
+        for tool in &mut tools {
+            // This also gives each the state that its later runs find.
+            let last = root.join(format!("app-{:04}", fleet.apps() - 1));
+            drift(&last.join("conf-3.conf"))?;
+            drift(&last.join("static.txt"))?;
+            run_checked(tool, fleet, &root).context("after drift that keeps size and mtime")?;
+        }
+        let quiet = medians(bench.budget(), tools.len(), |tool| cost(&mut tools[tool].1))?;
+        fleet.check(&root)?;
+
         let mut table = Table::new(
             format!("Converging {size} resources"),
             &["", "First run", "Ratio", "Nothing to do", "Ratio", "Its CPU", "Its memory"],
         );
-        let mut baseline = None;
-        for (name, mut command) in tools {
-            let costs = measure(bench, fleet, &mut command, &root, &state);
-            let [first, quiet] = costs.with_context(|| format!("{name} at {size} resources"))?;
-            chart::note(Work::NothingToDo, size, name, quiet.wall)?;
-            chart::note(Work::FirstRun, size, name, first.wall)?;
-            let [rivet_first, rivet_quiet] = *baseline.get_or_insert([first.wall, quiet.wall]);
+        for (tool, (name, _)) in tools.iter().enumerate() {
+            chart::note(Work::NothingToDo, size, name, quiet[tool].wall)?;
+            chart::note(Work::FirstRun, size, name, first[tool].wall)?;
             table.row([
-                name.into(),
-                time(first.wall),
-                ratio(first.wall, rivet_first),
-                time(quiet.wall),
-                ratio(quiet.wall, rivet_quiet),
-                time(quiet.cpu),
-                memory(quiet.memory),
+                (*name).into(),
+                time(first[tool].wall),
+                ratio(first[tool].wall, first[0].wall),
+                time(quiet[tool].wall),
+                ratio(quiet[tool].wall, quiet[0].wall),
+                time(quiet[tool].cpu),
+                memory(quiet[tool].memory),
             ]);
         }
         table.print();
@@ -63,28 +73,10 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// The costs of a first run and of one with nothing to do, for a tool that also repairs drift.
-fn measure(
-    bench: &Bench,
-    fleet: Fleet,
-    command: &mut Command,
-    root: &Path,
-    state: &Path,
-) -> Result<[Cost; 2]> {
-    let first = median(bench.budget(), || {
-        start_afresh(root, state)?;
-        cost(command)
-    })?;
-    fleet.check(root)?;
-    let quiet = median(bench.budget(), || cost(command))?;
-    fleet.check(root)?;
-
-    let last = root.join(format!("app-{:04}", fleet.apps() - 1));
-    drift(&last.join("conf-3.conf"))?;
-    drift(&last.join("static.txt"))?;
-    cost(command)?;
-    fleet.check(root).context("drift that keeps size and mtime was not repaired")?;
-    Ok([first, quiet])
+/// The cost of a run, which must leave exactly the fleet's tree.
+fn run_checked((name, command): &mut (&str, Command), fleet: Fleet, root: &Path) -> Result<Cost> {
+    let outcome = cost(command).and_then(|cost| fleet.check(root).map(|()| cost));
+    outcome.with_context(|| format!("{name} at {} resources", fleet.0))
 }
 
 /// Changes one byte of a file, and neither its size nor its mtime.

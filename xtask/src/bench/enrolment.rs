@@ -53,7 +53,7 @@ fn measure(bench: &Bench, database: Database, hosts: usize) -> Result<[String; 5
     let request = request.to_string();
     let check_in = || {
         let exchange = |_| Exchange { body: request.clone().into(), expected: "unchanged".into() };
-        server.compile.load(server.process(), bench.budget(), exchange).map(|it| time(it.cpu))
+        server.compile.load(server.process(), bench.budget(), exchange).map(|it| time(it.cpu()))
     };
 
     block_on(register(&registry, 0..9))?;

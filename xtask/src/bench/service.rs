@@ -16,7 +16,7 @@ use super::Bench;
 use super::chart::{self, Work};
 use super::support::fleet::{Fleet, facts};
 use super::support::load::{Endpoint, Exchange, Served};
-use super::support::measure::Process;
+use super::support::measure::{Process, ROUNDS};
 use super::support::server::Server;
 use super::support::table::{Table, memory, ratio, time};
 use crate::process::Run;
@@ -34,13 +34,16 @@ struct Figures {
 }
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
-    let sizes = &bench.options.sizes;
-    // Rivet goes first, so that nothing of the JVM's runs beside it.
-    let ours = sizes.iter().map(|&size| rivet(bench, Fleet(size))).collect::<Result<Vec<_>>>()?;
     let puppet = bench.peers().then(|| Puppetserver::warm(bench)).transpose()?;
-    for (&size, ours) in sizes.iter().zip(&ours) {
-        let theirs =
-            puppet.as_ref().map(|puppet| puppet.measure(bench, Fleet(size))).transpose()?;
+    for &size in &bench.options.sizes {
+        let mut served = Served::default();
+        let ours = rivet(bench, Fleet(size), || {
+            if let Some(puppet) = &puppet {
+                served += puppet.load(Fleet(size), 3 * bench.budget() / ROUNDS)?;
+            }
+            Ok(())
+        })?;
+        let theirs = puppet.as_ref().map(|puppet| puppet.figures(served)).transpose()?;
         let mut table = Table::new(
             format!("Serving {size} resources"),
             &[
@@ -55,15 +58,15 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
             ],
         );
         let peer = theirs.as_ref().map(|theirs| ("puppetserver", theirs));
-        for (name, figures) in [("rivet-server", ours)].into_iter().chain(peer) {
-            chart::note(Work::NewHost, size, name, figures.fresh.cpu)?;
-            chart::note(Work::Unchanged, size, name, figures.unchanged.cpu)?;
+        for (name, figures) in [("rivet-server", &ours)].into_iter().chain(peer) {
+            chart::note(Work::NewHost, size, name, figures.fresh.cpu())?;
+            chart::note(Work::Unchanged, size, name, figures.unchanged.cpu())?;
             table.row([
                 name.into(),
-                time(figures.fresh.cpu),
-                ratio(figures.fresh.cpu, ours.fresh.cpu),
-                time(figures.unchanged.cpu),
-                ratio(figures.unchanged.cpu, ours.unchanged.cpu),
+                time(figures.fresh.cpu()),
+                ratio(figures.fresh.cpu(), ours.fresh.cpu()),
+                time(figures.unchanged.cpu()),
+                ratio(figures.unchanged.cpu(), ours.unchanged.cpu()),
                 format!("{}, {}", figures.fresh.answers, figures.unchanged.answers),
                 memory(figures.memory),
                 time(figures.ready),
@@ -74,7 +77,8 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-fn rivet(bench: &Bench, fleet: Fleet) -> Result<Figures> {
+/// Rivet's figures. After each of its turns, `peer` has one.
+fn rivet(bench: &Bench, fleet: Fleet, mut peer: impl FnMut() -> Result<()>) -> Result<Figures> {
     let scratch = TestFolder::new();
     let mut request = json!({"environment": "production", "facts": facts(FIRST_HOST)?});
     let first = request.to_string();
@@ -86,17 +90,24 @@ fn rivet(bench: &Bench, fleet: Fleet) -> Result<Figures> {
     ensure!(resources == fleet.0, "the catalog has {resources} resources, not {}", fleet.0);
 
     request["known_digest"] = catalog["digest"].clone();
-    let check_in = Bytes::from(request.to_string());
-    let unchanged = server.compile.load(server.process(), bench.budget(), |_| Exchange {
-        body: check_in.clone(),
-        expected: r#""unchanged":true"#.into(),
-    })?;
-
+    // Each check-in differs in a fact that the site does not read.
+    request["facts"]["uptime"] = "@UPTIME@".into();
+    let check_in = request.to_string();
+    let (check_in_head, check_in_tail) = check_in.split_once("@UPTIME@").expect("it is there");
     let (before, after) = first.split_once(FIRST_HOST).expect("the facts hold the name");
-    let fresh = server.compile.load(server.process(), bench.budget(), |number| Exchange {
-        body: format!("{before}host-{number}{after}").into(),
-        expected: format!(r"part 0 on host-{number}\n"),
-    })?;
+    let [mut fresh, mut unchanged] = [Served::default(); 2];
+    let turn = bench.budget() / ROUNDS;
+    for round in 0..ROUNDS {
+        unchanged += server.compile.load(server.process(), turn, |number| Exchange {
+            body: format!("{check_in_head}{round}{number}{check_in_tail}").into(),
+            expected: r#""unchanged":true"#.into(),
+        })?;
+        fresh += server.compile.load(server.process(), turn, |number| Exchange {
+            body: format!("{before}host-{round}-{number}{after}").into(),
+            expected: format!(r"part 0 on host-{round}-{number}\n"),
+        })?;
+        peer()?;
+    }
     Ok(Figures { fresh, unchanged, memory: server.process().peak_memory()?, ready })
 }
 
@@ -123,9 +134,8 @@ impl Puppetserver {
         Ok(server)
     }
 
-    fn measure(&self, bench: &Bench, fleet: Fleet) -> Result<Figures> {
-        // It compiles a whole catalog for each request, whether or not anything changed.
-        let served = self.load(fleet, 3 * bench.budget())?;
+    /// It compiles a whole catalog for each request, whether or not anything changed.
+    fn figures(&self, served: Served) -> Result<Figures> {
         let memory = self.process()?.peak_memory()?;
         Ok(Figures { fresh: served, unchanged: served, memory, ready: self.ready })
     }

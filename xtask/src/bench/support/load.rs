@@ -1,5 +1,6 @@
 //! A load generator for services behind mutual TLS.
 
+use std::ops::AddAssign;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -31,12 +32,25 @@ pub(crate) struct Exchange {
     pub(crate) expected: String,
 }
 
-/// What a load cost the service.
-#[derive(Clone, Copy)]
+/// What loads cost the service.
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Served {
     pub(crate) answers: u32,
+    total_cpu: Duration,
+}
+
+impl Served {
     /// The service's own CPU time, for each answer.
-    pub(crate) cpu: Duration,
+    pub(crate) fn cpu(self) -> Duration {
+        self.total_cpu / self.answers
+    }
+}
+
+impl AddAssign for Served {
+    fn add_assign(&mut self, other: Self) {
+        self.answers += other.answers;
+        self.total_cpu += other.total_cpu;
+    }
 }
 
 impl Endpoint {
@@ -82,7 +96,6 @@ impl Endpoint {
             let clients = [(); CONCURRENCY].map(|()| scope.spawn(client));
             clients.into_iter().try_for_each(|client| client.join().expect("a client panicked"))
         })?;
-        let answers = sent.into_inner();
-        Ok(Served { answers, cpu: (service.cpu()? - before) / answers })
+        Ok(Served { answers: sent.into_inner(), total_cpu: service.cpu()? - before })
     }
 }

@@ -9,8 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::process::Run;
 
+/// How many turns each side of a comparison gets, so that a slow spell of the machine falls on all.
+pub(crate) const ROUNDS: u32 = 5;
 /// More runs than this make a median no better.
-const MAX_RUNS: usize = 51;
+const RUNS_PER_ROUND: usize = 11;
 
 /// What a command cost, with the children that it waited for.
 #[derive(Clone, Copy)]
@@ -60,21 +62,37 @@ pub(crate) fn cost_of_printing(command: &mut Command, expected: &str) -> Result<
 
 /// The median of each figure, over as many runs as start within `budget`, and at least one.
 pub(crate) fn median(budget: Duration, mut run: impl FnMut() -> Result<Cost>) -> Result<Cost> {
-    let start = Instant::now();
-    let mut costs = vec![run()?];
-    while costs.len() < MAX_RUNS && start.elapsed() < budget {
-        costs.push(run()?);
+    Ok(medians(budget, 1, |_| run())?[0])
+}
+
+/// The same for `count` rivals, each with a `budget` of its own. They take turns.
+pub(crate) fn medians(
+    budget: Duration,
+    count: usize,
+    mut run: impl FnMut(usize) -> Result<Cost>,
+) -> Result<Vec<Cost>> {
+    let mut rivals = vec![(Vec::new(), Duration::ZERO); count];
+    for round in 1..=ROUNDS {
+        for (rival, (costs, spent)) in rivals.iter_mut().enumerate() {
+            while costs.len() < RUNS_PER_ROUND * round as usize && *spent < budget * round / ROUNDS
+            {
+                let start = Instant::now();
+                costs.push(run(rival)?);
+                *spent += start.elapsed();
+            }
+        }
     }
     fn middle<T: Ord + Copy>(costs: &[Cost], figure: fn(&Cost) -> T) -> T {
         let mut figures: Vec<_> = costs.iter().map(figure).collect();
         figures.sort();
         figures[(figures.len() - 1) / 2]
     }
-    Ok(Cost {
-        wall: middle(&costs, |cost| cost.wall),
-        cpu: middle(&costs, |cost| cost.cpu),
-        memory: middle(&costs, |cost| cost.memory),
-    })
+    let medians = rivals.iter().map(|(costs, _)| Cost {
+        wall: middle(costs, |cost| cost.wall),
+        cpu: middle(costs, |cost| cost.cpu),
+        memory: middle(costs, |cost| cost.memory),
+    });
+    Ok(medians.collect())
 }
 
 /// A running process, by its id.
