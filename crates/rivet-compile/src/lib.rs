@@ -51,4 +51,4 @@ pub use reference::{FunctionReference, function_reference};
 pub use rivet_catalog::{Catalog, Environment, Extensions, FolderTree, MemoryTree, SourceTree};
 pub use rivet_diagnostic::{Diagnostic, Diagnostics, Source};
 pub use testing::TestResult;
-pub use value::Value;
+pub use value::{JsonFacts, Value};

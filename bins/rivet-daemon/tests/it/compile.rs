@@ -78,7 +78,8 @@ async fn a_malformed_request_is_told_what_is_wrong() {
         (r#"{"environment": "../production", "facts": {}}"#, "an environment's name is"),
         (r#"{"environment": "production", "facts": []}"#, "`facts` to be an object"),
         (r#"{"environment": "production", "facts": {}, "known_digest": "1"}"#, "SHA-256"),
-        (&deep, "recursion limit"),
+        (&deep, "EOF while parsing"),
+        (r#"{"environment": "production", "facts": {"a": {"b": 1, "b": 2}}}"#, "in the fact \"a\""),
     ];
     for (body, want) in cases {
         let message = host.post(COMPILE_PATH, body).await.refused(400, "bad_request");

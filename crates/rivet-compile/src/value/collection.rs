@@ -3,7 +3,7 @@
 use std::{
     hash::{Hash, Hasher},
     ops::Deref,
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
 
 use super::{Marks, Value};
@@ -16,10 +16,18 @@ pub(crate) type Map = Collection<(Arc<str>, Value)>;
 
 /// A shared slice with its [`Summary`].
 #[derive(Clone)]
-pub(crate) struct Collection<T>(Arc<(Summary, Vec<T>)>);
+pub(crate) struct Collection<T>(Arc<(Summary, Items<T>)>);
+
+enum Items<T> {
+    Built(Vec<T>),
+    /// They are built when they are first looked at.
+    Deferred(Box<LazyLock<Collection<T>, Builder<T>>>),
+}
+
+type Builder<T> = Box<dyn FnOnce() -> Collection<T> + Send>;
 
 /// What holds for a collection's contents at every depth.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Summary {
     pub(crate) weight: u64,
     pub(crate) nesting: u16,
@@ -27,19 +35,34 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
-    const EMPTY: Self = Self { weight: 0, nesting: 1, marks: Marks::NONE };
+    pub(super) const EMPTY: Self = Self { weight: 0, nesting: 1, marks: Marks::NONE };
 
     #[inline]
     fn with(self, key_bytes: usize, value: &Value) -> Self {
+        let (weight, nesting, marks) = (value.weight(), value.nesting(), value.deep_marks());
+        self.holding(key_bytes, Self { weight, nesting, marks })
+    }
+
+    /// With one more member, of which `member` is the measure.
+    #[inline]
+    pub(super) fn holding(self, key_bytes: usize, member: Self) -> Self {
         Self {
-            weight: self.weight.saturating_add(key_bytes as u64).saturating_add(value.weight()),
-            nesting: self.nesting.max(value.nesting().saturating_add(1)),
-            marks: self.marks | value.deep_marks(),
+            weight: self.weight.saturating_add(key_bytes as u64).saturating_add(member.weight),
+            nesting: self.nesting.max(member.nesting.saturating_add(1)),
+            marks: self.marks | member.marks,
         }
     }
 }
 
 impl<T> Collection<T> {
+    /// Stands for what `build` gives, which must have this `summary`.
+    pub(super) fn deferred(
+        summary: Summary,
+        build: impl FnOnce() -> Self + Send + 'static,
+    ) -> Self {
+        Self(Arc::new((summary, Items::Deferred(Box::new(LazyLock::new(Box::new(build)))))))
+    }
+
     #[inline]
     pub(crate) fn summary(&self) -> Summary {
         self.0.0
@@ -47,7 +70,10 @@ impl<T> Collection<T> {
 
     /// The contents, for a change that leaves the summary true; or nothing, if they are shared.
     pub(super) fn unshared(&mut self) -> &mut [T] {
-        Arc::get_mut(&mut self.0).map_or(&mut [], |(_, items)| items)
+        match Arc::get_mut(&mut self.0) {
+            Some((_, Items::Built(items))) => items,
+            _ => &mut [],
+        }
     }
 }
 
@@ -58,7 +84,7 @@ impl Map {
         let summary = entries
             .iter()
             .fold(Summary::EMPTY, |summary, (key, value)| summary.with(key.len(), value));
-        Self(Arc::new((summary, entries)))
+        Self(Arc::new((summary, Items::Built(entries))))
     }
 
     /// From entries in any order; the error is a key that is there twice.
@@ -109,7 +135,7 @@ impl FromIterator<(Arc<str>, Value)> for Map {
 impl From<Vec<Value>> for List {
     fn from(items: Vec<Value>) -> Self {
         let summary = items.iter().fold(Summary::EMPTY, |summary, item| summary.with(0, item));
-        Self(Arc::new((summary, items)))
+        Self(Arc::new((summary, Items::Built(items))))
     }
 }
 
@@ -124,7 +150,14 @@ impl<T> Deref for Collection<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        &self.0.1
+        #[cold]
+        fn force<T>(deferred: &LazyLock<Collection<T>, Builder<T>>) -> &[T] {
+            deferred
+        }
+        match &self.0.1 {
+            Items::Built(items) => items,
+            Items::Deferred(deferred) => force(deferred),
+        }
     }
 }
 

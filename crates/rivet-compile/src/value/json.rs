@@ -116,14 +116,16 @@ impl<'de> Visitor<'de> for ValueVisitor {
         while let Some((Key(key), value)) = map.next_entry()? {
             entries.push((key, value));
         }
-        Map::from_distinct(entries)
-            .map(Value::from)
-            .map_err(|key| de::Error::custom(format_args!("the key {key:?} is repeated")))
+        Map::from_distinct(entries).map(Value::from).map_err(|key| repeated(&key))
     }
 }
 
+pub(super) fn repeated<E: de::Error>(key: &str) -> E {
+    E::custom(format_args!("the key {key:?} is repeated"))
+}
+
 /// A map's key. Serde would build a `String` on the way to an `Arc<str>`.
-struct Key(Arc<str>);
+pub(super) struct Key(pub(super) Arc<str>);
 
 impl<'de> Deserialize<'de> for Key {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -3,6 +3,7 @@
 
 mod collection;
 mod convert;
+mod facts;
 mod json;
 mod marks;
 mod number;
@@ -15,6 +16,7 @@ use std::{
 };
 
 pub(crate) use collection::{List, Map, position_of};
+pub use facts::JsonFacts;
 pub(crate) use marks::Marks;
 pub(crate) use number::Number;
 pub(crate) use origin::Origin;

@@ -1,6 +1,5 @@
 //! `POST /v1/compile`.
 
-use std::fmt;
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -8,12 +7,9 @@ use http::Response;
 use hyper::body::Incoming;
 use jiff::Timestamp;
 use rivet_catalog::{Digest, Environment};
-use rivet_compile::Value;
+use rivet_compile::{JsonFacts, Value};
 use rivet_protocol::{CompileRequest, Delivery, ErrorCode, UnchangedAnswer};
 use rivet_registry::CheckIn;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 
 use super::body::{self, Body};
 use super::{Caller, Exchange, Failure, intake};
@@ -30,8 +26,8 @@ pub(super) async fn compile(
     request: &mut Incoming,
 ) -> Result<Response<Body>, Failure> {
     let (request, room) = exchange.state.intake.read(caller, request).await?;
-    let CompileRequest::<Facts> { environment, facts: Facts(facts), known_digest } =
-        intake::parse(&request)?;
+    let CompileRequest { environment, facts: JsonFacts(facts), known_digest } =
+        intake::compile_request(&request, &exchange.state.limits)?;
     let target_identity = target_identity(&facts);
     // Before the release is looked for, so that a stranger cannot learn which environments exist.
     let permit = caller.authorize(exchange, &environment, target_identity.as_deref())?;
@@ -83,29 +79,6 @@ fn check_in(
     };
     let (environment, at) = (environment.clone(), Timestamp::now());
     Some(CheckIn { environment, at, release, catalog, compile_error })
-}
-
-/// A JSON object.
-struct Facts(Value);
-
-impl<'de> Deserialize<'de> for Facts {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(FactsVisitor)
-    }
-}
-
-struct FactsVisitor;
-
-impl<'de> Visitor<'de> for FactsVisitor {
-    type Value = Facts;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("`facts` to be an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, members: A) -> Result<Facts, A::Error> {
-        Value::deserialize(MapAccessDeserializer::new(members)).map(Facts)
-    }
 }
 
 fn target_identity(facts: &Value) -> Option<String> {

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
-use rivet_protocol::ErrorCode;
-use serde::de::DeserializeOwned;
+use rivet_compile::JsonFacts;
+use rivet_protocol::{CompileRequest, ErrorCode};
+use serde::Deserialize;
 
 use super::shares::{Ceiling, Share, Shares};
 use super::{Caller, Failure};
@@ -13,8 +14,6 @@ use crate::config::Limits;
 
 /// So much of each body is never refused for want of memory. Most hosts' facts are within it.
 const FREE_BYTES: usize = 64 << 10;
-/// serde_json reads 127 levels, and the request's own braces are one.
-const MOST_LEVELS: usize = 126;
 
 pub(crate) struct Intake {
     request: Bounds,
@@ -35,14 +34,29 @@ struct Bounds {
 /// A request's claim on the shared memory, to be held for as long as what was read from it.
 pub(crate) type Room = Share;
 
-pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
-    serde_json::from_slice(body).map_err(|error| {
-        let mut message = format!("invalid request: {error}");
-        if error.is_syntax() && message.contains("recursion limit") {
-            message += &format!("; facts may nest {MOST_LEVELS} levels deep");
-        }
+pub(super) fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Failure> {
+    serde_json::from_slice(body)
+        .map_err(|error| Failure::new(ErrorCode::BadRequest, format!("invalid request: {error}")))
+}
+
+/// A request for a catalog, whose facts are within `fact_depth`.
+pub(super) fn compile_request(
+    body: &[u8],
+    limits: &Limits,
+) -> Result<CompileRequest<JsonFacts>, Failure> {
+    let most = limits.fact_depth.get();
+    let too_deep = || {
+        let message = format!("the facts nest deeper than `limits.fact_depth`, which is {most}");
         Failure::new(ErrorCode::BadRequest, message)
-    })
+    };
+    match parse::<CompileRequest<JsonFacts>>(body) {
+        Ok(request) if request.facts.depth() > most => Err(too_deep()),
+        // serde_json's own limit is just above the highest `fact_depth`.
+        Err(failure) if failure.message.starts_with("invalid request: recursion limit") => {
+            Err(too_deep())
+        }
+        other => other,
+    }
 }
 
 impl Intake {

@@ -16,6 +16,8 @@ use super::within::Within;
 #[serde(default)]
 pub(crate) struct Limits {
     pub(crate) request_bytes: NonZeroUsize,
+    /// serde_json reads 127 levels of a stored request, whose own braces are one.
+    pub(crate) fact_depth: Within<1, 126>,
     pub(crate) report_bytes: NonZeroUsize,
     pub(crate) attestation_bytes: NonZeroUsize,
     /// hyper takes no less.
@@ -105,6 +107,7 @@ impl Default for Limits {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Self {
             request_bytes: size(4 << 20),
+            fact_depth: Within::MOST,
             report_bytes: size(rivet_protocol::MAX_REPORT_BYTES),
             // A real proof takes a few KiB.
             attestation_bytes: size(64 << 10),

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rivet_catalog::{Digest, Environment, Secrets};
-use rivet_compile::{Compiled, Input, Program, Value};
+use rivet_compile::{Compiled, Input, JsonFacts, Program, Value};
 use rivet_config::Error;
 use rivet_diagnostic::{Diagnostic, Diagnostics};
 use rivet_protocol::CompileRequest;
@@ -58,13 +58,13 @@ impl Fleet {
         environment: &'a Environment,
         inputs: &Inputs,
     ) -> Option<Rehearsal<'a>> {
-        let request: CompileRequest<Value> =
+        let request: CompileRequest<JsonFacts> =
             serde_json::from_slice(inputs.request.as_ref()?).ok()?;
         let State { secrets_dir, authorizer, .. } = &self.state;
         Some(Rehearsal {
             state: &self.state,
             environment,
-            facts: request.facts,
+            facts: request.facts.0,
             trusted: serde_json::from_str(&inputs.trusted).ok()?,
             secrets: Secrets::new(secrets_dir.as_deref(), environment)
                 .only(authorizer.secrets_granted_by(&inputs.rules)),

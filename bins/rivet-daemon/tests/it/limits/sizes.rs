@@ -35,17 +35,19 @@ async fn a_request_may_be_as_large_as_the_limit_and_no_larger() {
 }
 
 #[tokio::test]
-async fn facts_may_nest_126_levels() {
-    let service = Capped::start("").await;
-    let host = service.node("web");
+async fn facts_may_nest_only_so_deep() {
     let nested = |levels: usize| {
         let deep = "[".repeat(levels - 1) + &"]".repeat(levels - 1);
         format!(r#"{{"environment": "production", "facts": {{"n": 3, "deep": {deep}}}}}"#)
     };
-    assert_eq!(host.post(COMPILE_PATH, nested(126)).await.output("n"), 3);
-    for levels in [127, 1_000_000] {
-        let message = host.post(COMPILE_PATH, nested(levels)).await.refused(400, "bad_request");
-        assert!(message.contains("facts may nest 126 levels"), "{message}");
+    for (limits, most) in [("", 126), ("fact_depth = 5", 5)] {
+        let service = Capped::start(limits).await;
+        let host = service.node("web");
+        assert_eq!(host.post(COMPILE_PATH, nested(most)).await.output("n"), 3);
+        for levels in [most + 1, 128, 129, 130, 1_000_000] {
+            let reply = host.post(COMPILE_PATH, nested(levels)).await;
+            assert_over(&reply, 400, "bad_request", "fact_depth");
+        }
     }
 }
 
