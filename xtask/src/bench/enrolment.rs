@@ -52,7 +52,11 @@ fn measure(bench: &Bench, database: Database, hosts: usize) -> Result<[String; 5
     request["known_digest"] = answer["catalog"]["digest"].clone();
     let request = request.to_string();
     let check_in = || {
-        let exchange = |_| Exchange { body: request.clone().into(), expected: "unchanged".into() };
+        let exchange = |_| Exchange {
+            body: request.clone().into(),
+            expected: "unchanged".into(),
+            certificate: None,
+        };
         server.compile.load(server.process(), bench.budget(), exchange).map(|it| time(it.cpu()))
     };
 

@@ -1,5 +1,5 @@
 //! What the compile service spends on the fleet site, beside a warm puppetserver. Every request
-//! comes on a new mTLS connection.
+//! comes on a new mTLS connection, and each to Rivet with a certificate that it has not seen.
 
 use std::fs;
 use std::net::TcpListener;
@@ -96,15 +96,19 @@ fn rivet(bench: &Bench, fleet: Fleet, mut peer: impl FnMut() -> Result<()>) -> R
     let (check_in_head, check_in_tail) = check_in.split_once("@UPTIME@").expect("it is there");
     let (before, after) = first.split_once(FIRST_HOST).expect("the facts hold the name");
     let [mut fresh, mut unchanged] = [Served::default(); 2];
+    // A fleet is larger than the service's memory of the certificates that it has verified.
+    let certificate = |name: String| Some(server.ca.node(&name).issue());
     let turn = bench.budget() / ROUNDS;
     for round in 0..ROUNDS {
         unchanged += server.compile.load(server.process(), turn, |number| Exchange {
             body: format!("{check_in_head}{round}{number}{check_in_tail}").into(),
             expected: r#""unchanged":true"#.into(),
+            certificate: certificate(format!("known-{round}-{number}")),
         })?;
         fresh += server.compile.load(server.process(), turn, |number| Exchange {
             body: format!("{before}host-{round}-{number}{after}").into(),
             expected: format!(r"part 0 on host-{round}-{number}\n"),
+            certificate: certificate(format!("host-{round}-{number}")),
         })?;
         peer()?;
     }
@@ -145,6 +149,7 @@ impl Puppetserver {
         self.endpoint()?.load(self.process()?, duration, |_| Exchange {
             body: body.clone(),
             expected: format!("app-{:04} part 6 on node1", fleet.apps() - 1),
+            certificate: None,
         })
     }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use rivet_http::{Bytes, Client};
+use rivet_testkit::TestCertificate;
 
 use super::measure::Process;
 
@@ -30,6 +31,8 @@ pub(crate) struct Exchange {
     pub(crate) body: Bytes,
     /// Text without which the answer is wrong.
     pub(crate) expected: String,
+    /// The client's certificate, if not the endpoint's own.
+    pub(crate) certificate: Option<TestCertificate>,
 }
 
 /// What loads cost the service.
@@ -56,9 +59,15 @@ impl AddAssign for Served {
 impl Endpoint {
     /// Sends one request as a host would: on a new connection, with a full handshake.
     pub(crate) fn post(&self, body: impl Into<Bytes>) -> Result<String> {
+        self.post_as(None, body.into())
+    }
+
+    fn post_as(&self, certificate: Option<&TestCertificate>, body: Bytes) -> Result<String> {
+        let own = (&*self.certificate, &*self.key);
+        let (chain, key) = certificate.map_or(own, |it| (it.chain_pem(), it.key_pem()));
         let client = Client::builder()
             .ca_bundle(&self.ca)
-            .identity(&self.certificate, &self.key)
+            .identity(chain, key)
             .idle_timeout(PATIENCE)
             .build()?;
         let request = client
@@ -85,8 +94,9 @@ impl Endpoint {
     ) -> Result<Served> {
         let (start, before, sent) = (Instant::now(), service.cpu()?, AtomicU32::new(0));
         let client = || loop {
-            let Exchange { body, expected } = exchange(sent.fetch_add(1, Ordering::Relaxed));
-            let answer = self.post(body)?;
+            let Exchange { body, expected, certificate } =
+                exchange(sent.fetch_add(1, Ordering::Relaxed));
+            let answer = self.post_as(certificate.as_ref(), body)?;
             ensure!(answer.contains(&expected), "an answer lacks {expected:?}: {answer:.500}");
             if start.elapsed() >= duration {
                 return Ok(());

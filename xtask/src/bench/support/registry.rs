@@ -64,10 +64,7 @@ impl Deployment {
         let postgres = matches!(database, Database::Postgres).then(Postgres::start);
         let file = || format!("sqlite:{}", scratch.join("registry.db").display());
         let uri = postgres.as_ref().map_or_else(file, Postgres::uri);
-        let blocks = format!(
-            "{blocks}state {{\n uri = {uri:?}\n}}\nallow \"all\" {{\n\
-             principal_prefix = \"mtls:uri:urn:rivet:node:\"\n environments = [\"production\"]\n}}\n"
-        );
+        let blocks = format!("{blocks}state {{\n uri = {uri:?}\n}}\n");
         let site = fleet.site(&scratch, root)?;
         let server = Server::start_with(bench, &scratch, &site, &blocks)?;
         Ok(Self { server, uri, scratch, _postgres: postgres })

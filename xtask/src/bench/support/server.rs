@@ -1,4 +1,4 @@
-//! A running `rivet-server` with default settings, and one node that it admits by mTLS.
+//! A running `rivet-server` with default settings, which admits every node of its CA by mTLS.
 
 use std::fs::File;
 use std::net::{TcpListener, TcpStream};
@@ -147,8 +147,8 @@ authentication {{
   ca_file = "ca.pem"
 }}
 allow "bench" {{
-  principal    = "mtls:uri:urn:rivet:node:bench"
-  environments = ["production"]
+  principal_prefix = "mtls:uri:urn:rivet:node:"
+  environments     = ["production"]
 }}
 "#
     )
