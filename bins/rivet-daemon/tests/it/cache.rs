@@ -43,12 +43,17 @@ const NODES: [(&str, Option<&str>); 4] =
     [("one", None), ("one", Some("db")), ("three", None), ("two", Some("db"))];
 
 fn random_facts(random: &mut fastrand::Rng) -> Value {
+    // The service builds a fact that is this long only when it is read.
+    let long = "x".repeat(300);
     let choices = [
         ("a", json!([1, "1", null])),
         ("b", json!([true, "true"])),
         ("key", json!(["x", "y"])),
-        ("nested", json!([{}, {"x": 1}, {"x": 1, "y": null}, ["x"], "x"])),
-        ("unread", json!([1, 2, 3, 4, 5, 6, 7, 8])),
+        (
+            "nested",
+            json!([{}, {"x": 1}, {"x": 1, "y": null}, ["x"], "x", {"x": 1, "z": long}, {"x": long}, [long]]),
+        ),
+        ("unread", json!([1, 2, 3, 4, 5, 6, [7, long], {"8": long}])),
     ];
     let picked = choices.into_iter().filter_map(|(name, values)| {
         let values = values.as_array()?;

@@ -6,6 +6,7 @@ mod catalog;
 mod certificates;
 mod compile;
 mod config;
+mod facts;
 mod fmt;
 mod manifests;
 mod plugin;
@@ -14,10 +15,11 @@ mod tokens;
 use crate::Entry;
 
 /// Every target.
-pub const NAMES: [&str; 10] = [
+pub const NAMES: [&str; 11] = [
     "compile",
     "fmt",
     "config",
+    "facts",
     "manifests",
     "tokens",
     "certificates",
@@ -32,6 +34,7 @@ pub(crate) fn entries(name: &str) -> Option<Vec<Entry>> {
         "compile" => compile::entries(),
         "fmt" => fmt::entries(),
         "config" => config::entries(),
+        "facts" => facts::entries(),
         "manifests" => manifests::entries(),
         "tokens" => tokens::entries(),
         "certificates" => certificates::entries(),
