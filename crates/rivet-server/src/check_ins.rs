@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use rivet_authz::Permit;
@@ -24,11 +24,14 @@ const GATHERING: Duration = Duration::from_millis(200);
 const ENTRY_BYTES: usize = 1024;
 /// Check-ins in one write, so that enrolments and reports get their turns between.
 const BATCH: usize = 200;
+/// The least time between two warnings that check-ins are dropped.
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct CheckIns {
     waiting: Mutex<Waiting>,
     arrived: Notify,
+    warned: Mutex<Option<Instant>>,
 }
 
 #[derive(Default)]
@@ -51,12 +54,23 @@ impl CheckIns {
         let mut waiting = lock(&self.waiting);
         let known = waiting.entries.get(&key);
         let bytes = waiting.bytes - known.map_or(0, Entry::bytes) + entry.bytes();
-        if bytes <= limits.waiting_check_in_bytes.get()
-            && known.is_none_or(|it| it.check_in.at <= entry.check_in.at)
-        {
-            waiting.bytes = bytes;
-            waiting.entries.insert(key, entry);
-            self.arrived.notify_one();
+        if known.is_some_and(|it| it.check_in.at > entry.check_in.at) {
+            return;
+        }
+        if bytes > limits.waiting_check_in_bytes.get() {
+            drop(waiting);
+            return self.warn_of_dropped(&key.0);
+        }
+        waiting.bytes = bytes;
+        waiting.entries.insert(key, entry);
+        self.arrived.notify_one();
+    }
+
+    fn warn_of_dropped(&self, node: &NodeId) {
+        let mut warned = lock(&self.warned);
+        if warned.is_none_or(|at| at.elapsed() >= WARNING_INTERVAL) {
+            *warned = Some(Instant::now());
+            tracing::warn!(%node, "check-ins past `limits.waiting_check_in_bytes` are not recorded");
         }
     }
 

@@ -8,7 +8,7 @@ use rivet_compile::JsonFacts;
 use rivet_protocol::{CompileRequest, ErrorCode};
 use serde::Deserialize;
 
-use super::shares::{Ceiling, Share, Shares};
+use super::shares::{Ceiling, Full, Share, Shares};
 use super::{Caller, Failure};
 use crate::config::Limits;
 
@@ -63,16 +63,15 @@ impl Intake {
     pub(crate) fn new(limits: &Limits) -> Self {
         let bounds = |key, bytes, patience| Bounds { key, bytes, patience };
         let largest = limits.request_bytes.max(limits.report_bytes).get();
+        // With less, a body of an allowed size would never fit, or one node could shut out all others.
+        let total = limits.body_memory_bytes.max(largest.saturating_mul(2));
+        let per_node = limits.body_memory_bytes_per_node.min(total - largest).max(largest);
         Self {
             request: bounds("request_bytes", limits.request_bytes.get(), limits.request()),
             report: bounds("report_bytes", limits.report_bytes.get(), limits.request()),
             proof: bounds("attestation_bytes", limits.attestation_bytes.get(), limits.handshake()),
             memory: Shares::default(),
-            // With less, a body of an allowed size would never fit, or would shut out all others.
-            ceiling: Ceiling {
-                per_node: limits.body_memory_bytes_per_node.max(largest),
-                total: limits.body_memory_bytes.max(largest.saturating_mul(2)),
-            },
+            ceiling: Ceiling { per_node, total },
         }
     }
 
@@ -96,7 +95,7 @@ impl Intake {
     /// A stranger's body. It takes none of the shared memory, which strangers could then hold
     /// against each other; a connection reads only one at a time.
     pub(super) async fn proof(&self, body: &mut Incoming) -> Result<Vec<u8>, Failure> {
-        self.proof.read(body, |_| true).await
+        self.proof.read(body, |_| Ok(())).await
     }
 
     /// Reads the rest of a refused HTTP/2 request while its answer goes out, and keeps none of it.
@@ -123,7 +122,7 @@ impl Bounds {
     async fn read(
         &self,
         body: &mut Incoming,
-        mut fits: impl FnMut(usize) -> bool,
+        mut fits: impl FnMut(usize) -> Result<(), Full>,
     ) -> Result<Vec<u8>, Failure> {
         let Self { key, bytes: most, patience } = *self;
         let mut reserve = |size| {
@@ -131,9 +130,15 @@ impl Bounds {
                 let message = format!("the request is over `limits.{key}`, which is {most}");
                 return Err(Failure::new(ErrorCode::TooLarge, message));
             }
-            let crowded = "the large requests in progress fill `limits.body_memory_bytes` or \
-                           `limits.body_memory_bytes_per_node`";
-            fits(size).then_some(()).ok_or_else(|| Failure::new(ErrorCode::Overloaded, crowded))
+            fits(size).map_err(|full| {
+                let message = match full {
+                    Full::Node => {
+                        "this node's large requests fill `limits.body_memory_bytes_per_node`"
+                    }
+                    Full::Total => "the large requests in progress fill `limits.body_memory_bytes`",
+                };
+                Failure::new(ErrorCode::Overloaded, message)
+            })
         };
         let whole = async {
             let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);

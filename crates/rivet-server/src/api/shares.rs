@@ -33,6 +33,13 @@ pub(super) struct Ceiling {
     pub(super) total: usize,
 }
 
+/// Which part of a [`Ceiling`] was reached.
+#[derive(Debug, PartialEq)]
+pub(super) enum Full {
+    Node,
+    Total,
+}
+
 impl Shares {
     /// A share of nothing yet.
     pub(super) fn open(&self, node: Digest) -> Share {
@@ -47,7 +54,7 @@ impl Shares {
         (key, most): (&str, usize),
     ) -> Result<Share, Failure> {
         let mut share = self.open(node);
-        if share.grow_to(1, Ceiling { per_node: most, total: usize::MAX }) {
+        if share.grow_to(1, Ceiling { per_node: most, total: usize::MAX }).is_ok() {
             return Ok(share);
         }
         let message = format!("this node has {most} {things} in progress, which is `limits.{key}`");
@@ -56,20 +63,22 @@ impl Shares {
 }
 
 impl Share {
-    /// Whether there was room to hold `amount` in all.
-    pub(super) fn grow_to(&mut self, amount: usize, ceiling: Ceiling) -> bool {
+    /// Holds `amount` in all, if there is room.
+    pub(super) fn grow_to(&mut self, amount: usize, ceiling: Ceiling) -> Result<(), Full> {
         if amount <= self.amount {
-            return true;
+            return Ok(());
         }
         let (more, mut ledger) = (amount - self.amount, lock(&self.ledger));
         let held = ledger.nodes.get(&self.node).map_or(more, |held| held + more);
-        let fits = held <= ceiling.per_node && ledger.total + more <= ceiling.total;
-        if fits {
-            ledger.nodes.insert(self.node, held);
-            ledger.total += more;
-            self.amount = amount;
+        if held > ceiling.per_node {
+            return Err(Full::Node);
+        } else if ledger.total + more > ceiling.total {
+            return Err(Full::Total);
         }
-        fits
+        ledger.nodes.insert(self.node, held);
+        ledger.total += more;
+        self.amount = amount;
+        Ok(())
     }
 }
 
@@ -97,11 +106,11 @@ mod tests {
     fn a_node_gets_only_its_share_and_all_nodes_only_the_total() {
         let (shares, ceiling) = (Shares::default(), Ceiling { per_node: 10, total: 15 });
         let [mut a, mut again, mut b] = ["a", "a", "b"].map(|node| shares.open(Digest::of(node)));
-        assert!(a.grow_to(4, ceiling) && a.grow_to(8, ceiling));
-        assert!(!again.grow_to(3, ceiling) && again.grow_to(2, ceiling));
-        assert!(!b.grow_to(6, ceiling) && b.grow_to(5, ceiling));
+        assert_eq!([4, 8].map(|it| a.grow_to(it, ceiling)), [Ok(()), Ok(())]);
+        assert_eq!([3, 2].map(|it| again.grow_to(it, ceiling)), [Err(Full::Node), Ok(())]);
+        assert_eq!([6, 5].map(|it| b.grow_to(it, ceiling)), [Err(Full::Total), Ok(())]);
         drop(a);
-        assert!(b.grow_to(10, ceiling));
+        assert_eq!(b.grow_to(10, ceiling), Ok(()));
         drop((again, b));
         let ledger = lock(&shares.0);
         assert_eq!((ledger.total, ledger.nodes.len()), (0, 0));

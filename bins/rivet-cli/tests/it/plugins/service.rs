@@ -100,7 +100,7 @@ fn many_slow_answers_meet_the_compiles_limit_on_waiting() {
     };
     let config = fleet.folder.read("server.hcl");
     // Each answer takes a quarter of a second, which leaves slack for a busy machine.
-    limit(config.clone(), 8);
+    limit(config.clone(), 10);
     host.write("facts.d/n.json", r#"{"n": 24}"#);
     assert_eq!(output(&host), json!(vec!["at last"; 24]));
 

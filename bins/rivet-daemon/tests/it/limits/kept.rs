@@ -138,6 +138,10 @@ async fn a_check_in_that_fits_is_recorded_and_one_that_does_not_is_only_served()
     let listed = || operator(&service.deployment, "node list").contains("node:fits");
     service.wait_until(|| listed().then_some(()));
     assert_eq!(count_nodes(&service.deployment), 1);
+    let warning = "check-ins past `limits.waiting_check_in_bytes` are not recorded";
+    let warnings =
+        service.wait_until(|| Some(service.lines("message", warning)).filter(|it| !it.is_empty()));
+    assert_eq!(Vec::from_iter(warnings.iter().map(|it| &it["node"])), ["urn:rivet:node:far"]);
 }
 
 #[tokio::test]

@@ -43,12 +43,19 @@ async fn large_requests_share_a_bounded_memory_of_which_one_node_gets_a_part() {
 }
 
 #[tokio::test]
-async fn a_body_of_an_allowed_size_always_has_room() {
-    let limits = "request_bytes = 10000000\nbody_memory_bytes = 0\nrequest_secs = 3600";
-    let service = Capped::start(limits).await;
-    let mut held = service.wire("a");
-    held.begin_compile(10_000_000);
-    service.node("b").post(COMPILE_PATH, request_of(10_000_000)).await.json();
+async fn a_body_of_an_allowed_size_has_room_whatever_one_other_node_holds() {
+    for (size, share) in [(10_000_000, 0), (4 << 20, 100 << 20)] {
+        let service = Capped::start(&format!(
+            "request_bytes = {size}\nbody_memory_bytes = 0\n\
+             body_memory_bytes_per_node = {share}\nrequest_secs = 3600"
+        ))
+        .await;
+        let mut held = service.wire("a");
+        held.begin_compile(size);
+        let second = service.node_over_http2("a").post(COMPILE_PATH, request_of(size)).await;
+        assert_over(&second, 503, "overloaded", "body_memory_bytes_per_node");
+        service.node("b").post(COMPILE_PATH, request_of(size)).await.json();
+    }
 }
 
 #[tokio::test]
