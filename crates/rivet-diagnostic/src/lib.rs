@@ -25,6 +25,6 @@ pub mod syntax;
 pub use collection::Diagnostics;
 pub use diagnostic::{Code, Details, Diagnostic, Frame, Label, Severity};
 pub use near_miss::closest;
-pub use render::{Style, harmless, one_line};
+pub use render::{Style, harmless, one_line, without_position};
 pub use source::{Position, Source, Span};
 pub use syntax::{parse_expression, parse_hcl, parse_hcl_in_parts, parse_template};

@@ -108,6 +108,11 @@ fn shortened(text: &str) -> Cow<'_, str> {
     format!("{}...", harmless(&text[..text.floor_char_boundary(LONGEST_TEXT)])).into()
 }
 
+/// A serde parser's `message` without the line and column that end it, for a caller that gives its own.
+pub fn without_position(message: &str) -> &str {
+    message.rsplit_once(" at line ").map_or(message, |(cause, _)| cause)
+}
+
 /// `text` with every character that a terminal would obey, line feeds aside, written as an escape.
 pub fn harmless(text: &str) -> Cow<'_, str> {
     let obeyed = |c: char| {

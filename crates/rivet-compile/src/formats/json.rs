@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rivet_diagnostic::{Diagnostic, Source};
+use rivet_diagnostic::{Diagnostic, Source, without_position};
 
 use super::{EncodeError, Output, cannot_hold, invalid, yaml};
 use crate::{
@@ -31,7 +31,7 @@ pub(crate) fn decode_keeping_last(source: &Arc<Source>) -> Result<Value, Diagnos
 fn explain(source: &Arc<Source>, error: &serde_json::Error) -> Diagnostic {
     let at = source.line_range(error.line()).start + error.column().saturating_sub(1);
     let text = error.to_string();
-    let message = match text.rsplit_once(" at line ").map_or(&*text, |(message, _)| message) {
+    let message = match without_position(&text) {
         "recursion limit exceeded" => "this is nested past the limit of 128 levels",
         message => message,
     };

@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
+use rivet_diagnostic::without_position;
 use serde::{
     Deserialize, Deserializer,
     de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor},
@@ -51,7 +52,7 @@ impl<'de> Visitor<'de> for FactsVisitor {
             let value = fact(json.get(), &mut keys).map_err(|error| {
                 // Its position counts from the start of the fact. The outer reader adds a true one.
                 let message = error.to_string();
-                let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+                let cause = without_position(&message);
                 de::Error::custom(format_args!("{cause} in the fact {name:?}, which ends"))
             })?;
             entries.push((name, value));

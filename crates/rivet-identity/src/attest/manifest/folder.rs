@@ -6,6 +6,7 @@ use std::{fmt, fs, io};
 
 use rivet_config::permissions::check_protected;
 use rivet_config::{Error, FilePath};
+use rivet_diagnostic::without_position;
 use serde::de::DeserializeOwned;
 
 /// Each manifest file's text, or why it cannot be used.
@@ -83,7 +84,7 @@ impl Document<'_> {
         let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
         serde_saphyr::from_str_with_options(self.text, options).map_err(|error| {
             let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            let message = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
+            let message = without_position(&message);
             // Without its space, `token:SECRET` is read as a field's name.
             let message = match message.contains("`token:") {
                 true => "write a space after `token:`",
