@@ -9,7 +9,7 @@ pub mod types;
 
 pub use identity::{Identity, IdentityRule};
 pub use kind::Kind;
-pub use syntax::{Syntax, is_relative_path, normalize_path};
+pub use syntax::{PATH_MAX, Syntax, is_relative_path, normalize_path};
 
 use crate::{Attributes, Spec, plugin::PluginType};
 

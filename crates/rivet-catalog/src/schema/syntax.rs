@@ -146,7 +146,7 @@ impl Syntax {
 }
 
 /// Linux's limit on a path, its NUL included.
-const PATH_MAX: usize = 4096;
+pub const PATH_MAX: usize = 4096;
 
 /// An absolute path without repeated or trailing slashes and `.` segments. `None` if it is relative, has a `..` or a
 /// control character, or is too long for Linux.

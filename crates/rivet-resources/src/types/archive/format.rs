@@ -8,6 +8,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
+use rivet_catalog::schema::PATH_MAX;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, DEFAULT_MAX_WINDOW_SIZE, FrameDecoder};
 
@@ -15,9 +16,6 @@ use crate::failure::{Failure, Result};
 
 /// `xz -9` needs 65 MiB.
 const MAX_XZ_MEMORY_KIB: u32 = 256 * 1024;
-
-/// Linux's limit on a path, with the NUL that ends it.
-pub(super) const PATH_MAX: usize = 4096;
 
 /// The tar crate holds a member's long names, pax records and map of holes in memory, whatever
 /// their size.

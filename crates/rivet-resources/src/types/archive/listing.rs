@@ -5,8 +5,9 @@ use std::io::{Read, Seek};
 use std::path::{Component, Path, PathBuf};
 
 use rivet_catalog::Digest;
+use rivet_catalog::schema::PATH_MAX;
 
-use super::format::{self, Header, MemberKind, PATH_MAX, damaged};
+use super::format::{self, Header, MemberKind, damaged};
 use super::record::{Entry, Item, Name};
 use crate::failure::{Failure, Result};
 use crate::host::{DIRECTORY_MODE, FILE_MODE, Host, digest_of};
