@@ -7,29 +7,51 @@ const BLOCK: usize = 32;
 
 /// Appends `text` in quotes, byte for byte as serde_json does: catalogs' digests depend on that.
 pub(crate) fn quote(out: &mut Vec<u8>, text: &str) {
+    let text = text.as_bytes();
     out.push(b'"');
-    let mut rest = text.as_bytes();
-    while !rest.is_empty() {
-        let block = rest.first_chunk().copied().unwrap_or_else(|| {
-            let mut padded = [b' '; BLOCK];
-            padded[..rest.len()].copy_from_slice(rest);
-            padded
-        });
-        // Copying the whole block and taking some back is quicker than copying a varying number.
-        out.extend_from_slice(&block);
-        let plain = rest.len().min(specials(&block).trailing_zeros() as usize);
-        out.truncate(out.len() - BLOCK + plain);
-        rest = &rest[plain..];
-        if plain < BLOCK
-            && let Some(special) = rest.split_off_first()
-        {
-            escape(out, *special);
+    // All before this is in `out`.
+    let mut written = 0;
+    let mut escape_each = |start: usize, mut found: u32| {
+        while found != 0 {
+            let at = start + found.trailing_zeros() as usize;
+            append_start(out, &text[written..], at - written);
+            escape(out, text[at]);
+            (written, found) = (at + 1, found & (found - 1));
         }
+    };
+    // The blocks lie at fixed places, so that looking at one need not wait for what the last held.
+    let (blocks, rest) = text.as_chunks();
+    for (number, block) in blocks.iter().enumerate() {
+        escape_each(number * BLOCK, specials(block));
     }
+    let found = match text.last_chunk() {
+        Some(last) => specials(last).unbounded_shr((BLOCK - rest.len()) as u32),
+        None => rest.iter().rfold(0, |found, byte| found << 1 | u32::from(is_special(*byte))),
+    };
+    escape_each(text.len() - rest.len(), found);
+    out.extend_from_slice(&text[written..]);
     out.push(b'"');
 }
 
-/// A bit for each control character, quote and backslash.
+/// Appends the first `count` of `bytes`.
+#[inline(always)]
+fn append_start(out: &mut Vec<u8>, bytes: &[u8], count: usize) {
+    match bytes.first_chunk::<BLOCK>() {
+        // Copying a whole block and taking some back is quicker than copying a varying number.
+        Some(block) if count <= BLOCK => {
+            let end = out.len() + count;
+            out.extend_from_slice(block);
+            out.truncate(end);
+        }
+        _ => out.extend_from_slice(&bytes[..count]),
+    }
+}
+
+fn is_special(byte: u8) -> bool {
+    matches!(byte, ..0x20 | b'"' | b'\\')
+}
+
+/// A bit for each byte that [`is_special`].
 #[inline]
 fn specials(block: &[u8; BLOCK]) -> u32 {
     let (bytes, each) = (u8x32::from_array(*block), u8x32::splat);
