@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use rivet_agent::SiteInputs;
-use rivet_agent::facts::{self, Facts};
+use rivet_agent::facts;
 use rivet_catalog::{Catalog, Environment, FolderTree};
-use rivet_compile::Program;
+use rivet_compile::{FactSource, Program};
 use rivet_plugin::Approved;
 
 // Where the facts come from.
@@ -23,11 +24,9 @@ pub(crate) struct FactsOptions {
 
 impl FactsOptions {
     /// Reads or gathers the facts.
-    pub(crate) fn load(&self) -> anyhow::Result<Facts> {
-        Ok(match &self.facts {
-            Some(file) => facts::from_file(file)?,
-            None => facts::gather(self.facts_dir.as_deref())?,
-        })
+    pub(crate) fn load(&self) -> anyhow::Result<Box<dyn FactSource>> {
+        let never = AtomicBool::new(false);
+        Ok(facts::for_compile(self.facts.as_deref(), self.facts_dir.as_deref(), &never)?)
     }
 }
 
@@ -88,7 +87,7 @@ impl SiteOptions {
         Ok(self.inputs().compile(
             Arc::new(FolderTree::open(site)?),
             &self.plugins.approved(),
-            self.facts.load()?,
+            &*self.facts.load()?,
         )?)
     }
 }

@@ -39,7 +39,7 @@ pub(crate) enum Op {
     EachValue,
     Environment,
     /// `facts` or `trusted`, with the steps into it, so that only what they reach counts as read.
-    Input(Root, Box<[Step]>),
+    Input(Root, Arc<[Step]>),
     Traverse(Box<Expr>, Box<[Step]>),
     List(Box<[Expr]>),
     /// An object whose keys are known, distinct and sorted.

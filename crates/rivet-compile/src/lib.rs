@@ -25,6 +25,7 @@
 mod budget;
 mod eval;
 mod explain;
+mod fact_source;
 mod fmt;
 mod formats;
 mod functions;
@@ -43,6 +44,7 @@ mod value;
 
 pub use budget::Limits;
 pub use explain::{Effect, Explanation, Layer};
+pub use fact_source::FactSource;
 pub use fmt::format_source;
 pub use formats::{decode_data_file, json::decode as decode_json, yaml::decode as decode_yaml};
 pub use program::{Compiled, Input, Program};

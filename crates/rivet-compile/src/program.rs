@@ -9,7 +9,7 @@ use rivet_catalog::{
 use rivet_diagnostic::{Diagnostic, Diagnostics, Source};
 
 use crate::{
-    Limits, Reads, Value,
+    FactSource, Limits, Reads, Value,
     eval::Evaluator,
     ir::Module,
     link,
@@ -32,8 +32,8 @@ pub struct Program {
 pub struct Input<'a> {
     /// The value of `environment`.
     pub environment: &'a Environment,
-    /// What the host says of itself: a map.
-    pub facts: &'a Value,
+    /// What the host says of itself.
+    pub facts: &'a dyn FactSource,
     /// The host's verified identity. With `None`, a site that mentions `trusted` does not compile.
     pub trusted: Option<&'a Value>,
     /// Names and values for the root module's variables. A value is taken as text, unless the variable has a list, map
@@ -47,7 +47,7 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     /// These facts, with no `trusted`, variables or secrets, and the default limits.
-    pub fn new(environment: &'a Environment, facts: &'a Value) -> Self {
+    pub fn new(environment: &'a Environment, facts: &'a dyn FactSource) -> Self {
         Self {
             environment,
             facts,

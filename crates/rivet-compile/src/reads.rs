@@ -37,7 +37,7 @@ impl Reads {
             hasher.field(name);
             hasher.field(value);
         }
-        self.facts.hash_into(Some(input.facts), &mut hasher);
+        self.facts.hash_into(Some(input.facts.all()), &mut hasher);
         self.trusted.hash_into(input.trusted, &mut hasher);
         for name in &self.secrets {
             hasher.field(&**name);

@@ -46,7 +46,7 @@ fn evaluate(args: &Args) -> anyhow::Result<rivet_compile::Value> {
     };
     let expression = Source::new("<expression>", args.expression.trim());
     let facts = args.options.facts.load()?;
-    Ok(args.options.inputs().with_input(&facts, |input| program.evaluate(&expression, input))?)
+    Ok(args.options.inputs().with_input(&*facts, |input| program.evaluate(&expression, input))?)
 }
 
 /// A site that only requires the approved plugins that the expression seems to call.

@@ -49,7 +49,7 @@ fn explain(args: &Args) -> anyhow::Result<Vec<Explanation>> {
             Ok(args
                 .options
                 .inputs()
-                .with_input(&facts, |input| program.explain(&args.key, input))?)
+                .with_input(&*facts, |input| program.explain(&args.key, input))?)
         }
     }
 }

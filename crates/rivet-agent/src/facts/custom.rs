@@ -76,7 +76,7 @@ pub(super) fn gather(dir: &Path, stop: &AtomicBool) -> Result<Facts, FactsError>
     let mut origins = HashMap::new();
     for path in entries(dir)? {
         for (name, value) in one(&path, stop)? {
-            if BUILT_IN.contains(&name.as_str()) {
+            if BUILT_IN.iter().any(|(reserved, _)| *reserved == name) {
                 return Err(FactsError::BuiltIn { path, name });
             }
             if let Some(first) = origins.insert(name.clone(), path.clone()) {

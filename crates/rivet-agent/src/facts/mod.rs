@@ -9,6 +9,7 @@ mod hardware;
 mod host;
 mod mounts;
 mod network;
+mod on_demand;
 mod os;
 mod root;
 mod virtualization;
@@ -16,9 +17,12 @@ mod virtualization;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
+use rivet_compile::FactSource;
+use rustix::system::uname;
 use serde_json::{Map, Value, json};
 
 pub use self::custom::FactsError;
+use self::on_demand::OnDemand;
 use self::root::Root;
 
 /// A host's facts, by top-level name.
@@ -27,21 +31,24 @@ pub type Facts = Map<String, Value>;
 /// Where custom facts are unless the operator says otherwise.
 pub const DEFAULT_FACTS_DIR: &str = "/etc/rivet/facts.d";
 
-/// The top-level names of the built-in facts. They are reserved even where a host lacks one.
-const BUILT_IN: [&str; 13] = [
-    "arch",
-    "cpu",
-    "host",
-    "init",
-    "kernel",
-    "memory",
-    "mounts",
-    "network",
-    "os",
-    "rivet",
-    "target",
-    "user",
-    "virtualization",
+/// A top-level name, and how its fact is read.
+type BuiltIn = (&'static str, fn(&Root<'_>) -> Value);
+
+/// The built-in facts. Their names are reserved even where a host lacks one.
+const BUILT_IN: [BuiltIn; 13] = [
+    ("arch", |_| json!(uname().machine().to_string_lossy())),
+    ("cpu", hardware::cpu),
+    ("host", |root| host::names(root, &uname().nodename().to_string_lossy())),
+    ("init", |root| json!(os::init(root))),
+    ("kernel", |_| os::kernel()),
+    ("memory", hardware::memory),
+    ("mounts", |root| json!(mounts::mounts(root))),
+    ("network", network::network),
+    ("os", os::release),
+    ("rivet", |_| json!({ "version": env!("CARGO_PKG_VERSION") })),
+    ("target", |root| json!({ "identity": host::target_identity(root) })),
+    ("user", host::user),
+    ("virtualization", |root| json!(virtualization::detect(root))),
 ];
 
 /// Gathers this host's built-in facts and the custom ones in `facts_dir`.
@@ -57,42 +64,36 @@ pub(crate) fn gather_until(
     stop: &AtomicBool,
 ) -> Result<Facts, FactsError> {
     let mut facts = built_in(Path::new("/"));
-    facts.extend(custom::gather(facts_dir.unwrap_or(Path::new(DEFAULT_FACTS_DIR)), stop)?);
+    facts.extend(custom_in(facts_dir, stop)?);
     facts.sort_keys();
     Ok(facts)
 }
 
-/// Reads a JSON file that stands for all of a host's facts.
-pub fn from_file(path: &Path) -> Result<Facts, FactsError> {
-    custom::read_whole(path)
+/// The facts for a compile here: those in the JSON `file`, or else this host's, of which the built-in ones are read only if
+/// the site needs them. An executable fact ends early once `stop` is set.
+pub fn for_compile(
+    file: Option<&Path>,
+    facts_dir: Option<&Path>,
+    stop: &AtomicBool,
+) -> Result<Box<dyn FactSource>, FactsError> {
+    Ok(match file {
+        Some(file) => Box::new(rivet_compile::Value::from(&custom::read_whole(file)?)),
+        // A custom fact that fails must stop a run, whatever the site reads.
+        None => Box::new(OnDemand::new(Path::new("/"), custom_in(facts_dir, stop)?)),
+    })
 }
 
 /// The built-in facts, with `/proc`, `/sys` and `/etc` looked up under `root`.
 pub fn built_in(root: &Path) -> Facts {
-    let root = Root::new(root);
-    let uname = rustix::system::uname();
-    let facts = json!({
-        "arch": uname.machine().to_string_lossy(),
-        "cpu": hardware::cpu(&root),
-        "host": host::names(&root, &uname.nodename().to_string_lossy()),
-        "init": os::init(&root),
-        "kernel": {
-            "name": uname.sysname().to_string_lossy(),
-            "release": uname.release().to_string_lossy(),
-        },
-        "memory": hardware::memory(&root),
-        "mounts": mounts::mounts(&root),
-        "network": network::network(&root),
-        "os": os::release(&root),
-        "rivet": { "version": env!("CARGO_PKG_VERSION") },
-        "target": { "identity": host::target_identity(&root) },
-        "user": host::user(&root),
-        "virtualization": virtualization::detect(&root),
-    });
-    match known(facts) {
-        Some(Value::Object(facts)) => facts,
-        _ => unreachable!("`rivet.version` is always known"),
-    }
+    BUILT_IN.iter().filter_map(|fact| read(fact, &Root::new(root))).collect()
+}
+
+fn read((name, read): &BuiltIn, root: &Root<'_>) -> Option<(String, Value)> {
+    Some(((*name).to_owned(), known(read(root))?))
+}
+
+fn custom_in(facts_dir: Option<&Path>, stop: &AtomicBool) -> Result<Facts, FactsError> {
+    custom::gather(facts_dir.unwrap_or(Path::new(DEFAULT_FACTS_DIR)), stop)
 }
 
 /// Drops nulls, and the groups that hold nothing else.

@@ -1,4 +1,4 @@
-//! The distribution, from os-release(5), and its init system.
+//! The distribution, from os-release(5), its kernel and its init system.
 
 use std::collections::HashMap;
 
@@ -36,6 +36,11 @@ pub(super) fn release(root: &Root<'_>) -> Value {
         "name": field("NAME"),
         "version": version,
     })
+}
+
+pub(super) fn kernel() -> Value {
+    let uname = rustix::system::uname();
+    json!({ "name": uname.sysname().to_string_lossy(), "release": uname.release().to_string_lossy() })
 }
 
 pub(super) fn init(root: &Root<'_>) -> Option<&'static str> {

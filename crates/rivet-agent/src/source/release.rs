@@ -17,7 +17,7 @@ impl CatalogSource for ReleaseSource<'_> {
     fn obtain(&self, session: &Session<'_>) -> Result<Obtained, Error> {
         let (state, slot) = (session.state()?, self.config.slot());
         let cache = Cache::of(state);
-        let facts = facts::gather_until(self.config.facts_dir.as_deref(), session.stop())?;
+        let facts = facts::for_compile(None, self.config.facts_dir.as_deref(), session.stop())?;
         let environment = slot.environment.clone();
         let secrets_dir = self.config.secrets_dir.as_deref();
         let inputs = SiteInputs { environment: &environment, variables: &[], secrets_dir };
@@ -38,7 +38,7 @@ impl CatalogSource for ReleaseSource<'_> {
             let catalog = inputs.compile(
                 releases.load(release).await.map_err(Error::Store)?,
                 session.plugins(),
-                facts,
+                &*facts,
             )?;
 
             prune(session, &cache, &catalog)?;

@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rivet_catalog::{Catalog, Environment, FolderTree, Secrets, SourceTree};
-use rivet_compile::{Input, Program, Value};
+use rivet_compile::{FactSource, Input, Program};
 use rivet_plugin::Approved;
 use rivet_protocol::AssetLocations;
 
 use super::{CatalogSource, Obtained, prune};
 use crate::assets::{self, AssetFiles, Cache};
-use crate::facts::{self, Facts};
+use crate::facts;
 use crate::{Error, Origin, Session};
 
 /// A site in a folder. Its own files serve as its assets, and its catalog is never saved.
@@ -42,11 +42,11 @@ impl SiteInputs<'_> {
         &self,
         site: Arc<dyn SourceTree>,
         plugins: &Approved,
-        facts: Facts,
+        facts: &dyn FactSource,
     ) -> Result<Catalog, Error> {
         let program = Program::load_with(site, plugins).map_err(Error::Compile)?;
         let secrets = Secrets::new(self.secrets_dir, self.environment);
-        let compiled = self.offer(&facts, &secrets, |input| program.compile(input));
+        let compiled = self.offer(facts, &secrets, |input| program.compile(input));
         let compiled = compiled.map_err(Error::Compile)?;
         match secrets.fault(compiled.reads.secrets()) {
             Some(cause) => Err(Error::Secret(cause)),
@@ -55,16 +55,20 @@ impl SiteInputs<'_> {
     }
 
     /// Calls `work` with what the compiler takes.
-    pub fn with_input<T>(&self, facts: &Facts, work: impl FnOnce(&Input<'_>) -> T) -> T {
+    pub fn with_input<T>(&self, facts: &dyn FactSource, work: impl FnOnce(&Input<'_>) -> T) -> T {
         self.offer(facts, &Secrets::new(self.secrets_dir, self.environment), work)
     }
 
-    fn offer<T>(&self, facts: &Facts, secrets: &Secrets, work: impl FnOnce(&Input<'_>) -> T) -> T {
-        let facts = Value::from(facts);
+    fn offer<T>(
+        &self,
+        facts: &dyn FactSource,
+        secrets: &Secrets,
+        work: impl FnOnce(&Input<'_>) -> T,
+    ) -> T {
         work(&Input {
             variables: self.variables,
             extensions: secrets,
-            ..Input::new(self.environment, &facts)
+            ..Input::new(self.environment, facts)
         })
     }
 }
@@ -72,11 +76,8 @@ impl SiteInputs<'_> {
 impl CatalogSource for LocalSite<'_> {
     fn obtain(&self, session: &Session<'_>) -> Result<Obtained, Error> {
         let site = Arc::new(FolderTree::open(self.path)?);
-        let facts = match self.facts_file {
-            Some(file) => facts::from_file(file)?,
-            None => facts::gather_until(self.facts_dir, session.stop())?,
-        };
-        let catalog = self.inputs.compile(site.clone(), session.plugins(), facts)?;
+        let facts = facts::for_compile(self.facts_file, self.facts_dir, session.stop())?;
+        let catalog = self.inputs.compile(site.clone(), session.plugins(), &*facts)?;
 
         // The compile has just hashed them.
         let site = site.hashed().map(|(blob, path)| (blob.digest, path)).collect();

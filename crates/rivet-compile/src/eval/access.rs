@@ -179,6 +179,25 @@ impl Evaluator<'_> {
         Ok(Map::from_iter(members).into())
     }
 
+    /// The fact or claim at `steps`. A path of plain names is followed once in a compile, however often it is evaluated.
+    pub(super) fn input_at(
+        &mut self,
+        root: Root,
+        steps: &Arc<[Step]>,
+        frame: Frame<'_>,
+        span: &Span,
+    ) -> Outcome {
+        let place = Arc::as_ptr(steps).addr();
+        if let Some((_, value)) = self.followed.get(&place) {
+            return Ok(value.clone());
+        }
+        let value = self.read_input(root, steps, None, frame, span)?;
+        if !steps.is_empty() && steps.iter().all(|step| matches!(step, Step::Attribute(..))) {
+            self.followed.insert(place, (Arc::clone(steps), value.clone()));
+        }
+        Ok(value)
+    }
+
     /// Follows `steps` into `facts` or `trusted` for as long as they pick from maps, and records that much as read.
     /// With `only`, the caller will look at no other member of the map that it gets.
     ///
@@ -191,7 +210,7 @@ impl Evaluator<'_> {
         frame: Frame<'_>,
         span: &Span,
     ) -> Outcome {
-        let (mut value, mut marks) = self.input_root(root, span)?;
+        let (mut value, mut marks) = self.input_root(root, steps, span)?;
         let start = self.path.len();
         let (mut missing, mut shown_keys) = (None, 0);
         while let (Some(map), [step, rest @ ..]) = (value.as_map(), steps) {
@@ -261,11 +280,15 @@ impl Evaluator<'_> {
 }
 
 impl<'p> Evaluator<'p> {
-    fn input_root(&self, root: Root, span: &Span) -> Outcome<(&'p Value, Marks)> {
+    /// As much of `root` as `steps` can reach.
+    fn input_root(&self, root: Root, steps: &[Step], span: &Span) -> Outcome<(&'p Value, Marks)> {
         let input = self.input()?;
-        match root {
-            Root::Facts => Ok((input.facts, Marks::HOST)),
-            Root::Trusted => self
+        match (root, steps) {
+            (Root::Facts, [Step::Attribute(name, _), ..]) => {
+                Ok((input.facts.holding(name), Marks::HOST))
+            }
+            (Root::Facts, _) => Ok((input.facts.all(), Marks::HOST)),
+            (Root::Trusted, _) => self
                 .require_trusted(Some(span))
                 .and(input.trusted.ok_or(Error::Poisoned))
                 .map(|it| (it, Marks::NONE)),

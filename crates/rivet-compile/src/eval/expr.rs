@@ -53,7 +53,7 @@ impl Evaluator<'_> {
         match &expr.op {
             Op::Item(position) => self.item(frame.scope, *position),
             Op::Environment => Ok(self.input()?.environment.as_str().into()),
-            Op::Input(root, steps) => self.read_input(*root, steps, None, frame, &expr.span),
+            Op::Input(root, steps) => self.input_at(*root, steps, frame, &expr.span),
             Op::Traverse(base, steps) => {
                 let base = self.eval(base, frame)?;
                 self.traverse(base, steps, frame)

@@ -42,7 +42,7 @@ pub(crate) use walk::{Declaration, Declared, Edge, Extent};
 use crate::{
     Input, Limits, Reads,
     budget::Budget,
-    ir::{Expr, Module, Template},
+    ir::{Expr, Module, Step, Template},
     site::{Layers, Site},
     value::{Reference, Value},
 };
@@ -69,6 +69,8 @@ pub(crate) struct Evaluator<'p> {
     buffers: Vec<String>,
     /// The keys of the fact or claim being read.
     path: Vec<Arc<str>>,
+    /// The facts and claims read so far, by the address of their steps, which are held so that it stays theirs.
+    followed: HashMap<usize, (Arc<[Step]>, Value)>,
     /// How many `try`s are open. Their errors are seldom shown, so no near miss is looked for.
     trying: u32,
     /// What is being evaluated, outermost first.
@@ -152,6 +154,7 @@ impl<'p> Evaluator<'p> {
             stack: Vec::new(),
             buffers: Vec::new(),
             path: Vec::new(),
+            followed: HashMap::default(),
             trying: 0,
             active: Vec::new(),
             scopes: Vec::new(),

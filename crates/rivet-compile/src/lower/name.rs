@@ -59,7 +59,7 @@ impl Lowerer<'_> {
                 if root == Root::Trusted {
                     self.trusted.get_or_insert(span);
                 }
-                return Op::Input(root, self.steps(operators, 0));
+                return Op::Input(root, self.steps(operators, 0).into());
             }
             _ if self.open => {
                 self.params.push((name.into(), span.clone()));

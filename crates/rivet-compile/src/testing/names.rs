@@ -31,7 +31,7 @@ pub(super) struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub(super) fn new(site: &'a Site, local: Value) -> Self {
-        let input = Input::new(&PRODUCTION, &NO_FACTS);
+        let input = Input::new(&PRODUCTION, &*NO_FACTS);
         Self { site, input, local, each: Value::NULL, catalog: Value::NULL, output: Value::NULL }
     }
 

@@ -87,7 +87,10 @@ fn l2_two_blocks_with_one_marker_do_not_compile() {
         format!("block \"{name}\" {{\npath = \"/f\"\nmarker = \"m\"\ncontent = \"{name}\"\n}}\n")
     };
     machine.write("main.hcl", block("one") + &block("two"));
-    let (environment, facts) = ("production".parse().unwrap(), serde_json::from_str("{}").unwrap());
+    let (environment, facts) = (
+        "production".parse().unwrap(),
+        serde_json::from_str::<rivet_compile::Value>("{}").unwrap(),
+    );
     let program = Program::load_folder(machine.path("")).unwrap();
     let error = program.compile(&Input::new(&environment, &facts)).unwrap_err().to_string();
     assert!(error.contains("block.one") && error.contains("block.two"), "{error}");

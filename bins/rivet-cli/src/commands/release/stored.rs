@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rivet_agent::facts::Facts;
 use rivet_assets::{Release, Watcher};
 use rivet_catalog::{Digest, Environment, SourceTree};
+use rivet_compile::{FactSource, Value};
 use rivet_diagnostic::{Diagnostic, Diagnostics};
 use serde::Serialize;
 
@@ -67,7 +68,7 @@ pub(super) fn compile(args: CompileArgs) -> anyhow::Result<Exit> {
     })?;
     let plugins = options.plugins.approved();
     let catalog =
-        options.inputs().compile(release, &plugins, options.facts.load()?).map_err(Into::into);
+        options.inputs().compile(release, &plugins, &*options.facts.load()?).map_err(Into::into);
     presentation.print(&also_as_json(presentation.json, catalog)?)?;
     Ok(Exit::Success)
 }
@@ -109,14 +110,16 @@ fn check_code(
 ) -> anyhow::Result<Sound> {
     let plugins = options.plugins.approved();
     check::verify(release.clone(), &plugins)?;
-    let compile = |facts| options.inputs().compile(release.clone(), &plugins, facts);
+    let compile =
+        |facts: &dyn FactSource| options.inputs().compile(release.clone(), &plugins, facts);
     let mut catalog = None;
     if options.facts.facts.is_some() || options.facts.facts_dir.is_some() {
-        catalog = Some(compile(options.facts.load()?)?.digest());
+        catalog = Some(compile(&*options.facts.load()?)?.digest());
     } else if !no_compile {
         // The machine that validates is seldom one of the fleet, so its own facts would prove
         // nothing. Of a compile without any, only the want of `trusted` counts.
-        let found = compile(Facts::default()).err().and_then(|error| error.diagnostics());
+        let found =
+            compile(&Value::from(&Facts::default())).err().and_then(|error| error.diagnostics());
         let untrusted = found.into_iter().flatten().filter(|it| it.code == "trusted-unavailable");
         let advise = |it: Diagnostic| it.help("`--no-compile` validates a release for the service");
         untrusted.map(advise).collect::<Diagnostics>().into_result(())?;
