@@ -158,3 +158,14 @@ async fn check_ins_that_wait_for_the_registry_are_bounded_and_every_host_is_serv
     // Five wait, and at most five more were in the write that was held up.
     assert!(count_nodes(&deployment) <= 10);
 }
+
+#[tokio::test]
+async fn a_waiting_check_in_gives_up_its_room_to_the_nodes_next() {
+    let service = Capped::of(with_registry("waiting_check_in_bytes = 22048").await);
+    let other_writer = lock_registry(&service.deployment);
+    for node in ["eager"; 10].into_iter().chain(["other"]) {
+        service.node(node).post(COMPILE_PATH, request_of(10_000)).await.json();
+    }
+    drop(other_writer);
+    service.wait_until(|| (count_nodes(&service.deployment) == 2).then_some(()));
+}
