@@ -8,7 +8,7 @@ pub trait FactSource: Sync {
     /// The map of all facts.
     fn all(&self) -> &Value;
 
-    /// A map that has the top-level fact `name`, and may leave out others. If there is no such fact, all of them.
+    /// A map that has the top-level fact `name` if the host does, and may leave out any other.
     fn holding(&self, _name: &str) -> &Value {
         self.all()
     }

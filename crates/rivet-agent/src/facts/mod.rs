@@ -69,8 +69,8 @@ pub(crate) fn gather_until(
     Ok(facts)
 }
 
-/// The facts for a compile here: those in the JSON `file`, or else this host's, of which the built-in ones are read only if
-/// the site needs them. An executable fact ends early once `stop` is set.
+/// The facts for a compile here: those in the JSON `file`, or else this host's, of which the built-in ones are read
+/// only if the site needs them. An executable fact ends early once `stop` is set.
 pub fn for_compile(
     file: Option<&Path>,
     facts_dir: Option<&Path>,

@@ -49,8 +49,7 @@ impl FactSource for OnDemand<'_> {
 
     fn holding(&self, name: &str) -> &Value {
         let position = BUILT_IN.iter().position(|(known, _)| *known == name);
-        let group = position.map_or(&self.custom, |position| self.built_in(position));
-        if group.facts.contains_key(name) { &group.value } else { self.all() }
+        &position.map_or(&self.custom, |position| self.built_in(position)).value
     }
 }
 
@@ -98,6 +97,8 @@ mod tests {
             (r#"lookup(facts.os, "id", "none")"#, r#""debian""#),
             ("[facts.os.id, keys(facts)]", r#""os","rivet","role""#),
             ("can(facts.init)", "false"),
+            (r#"lookup(facts, "init", "none")"#, r#""none""#),
+            (r#"lookup(facts, "os", {}).id"#, r#""debian""#),
             ("facts.kernal", "`kernel`"),
             ("facts.os.famly", "`family`"),
         ] {
@@ -111,7 +112,8 @@ mod tests {
     fn a_fact_is_read_when_it_is_first_named_and_never_again() {
         let root = debian();
         let facts = OnDemand::new(root.path(), custom());
-        assert_eq!(evaluate("[facts.os.id, facts.role]", &facts), r#"["debian","web"]"#);
+        let named = r#"[facts.os.id, facts.role, can(facts.rack), lookup(facts, "row", 1)]"#;
+        assert_eq!(evaluate(named, &facts), r#"["debian","web",false,1]"#);
         fs::write(root.path().join("etc/os-release"), "ID=alpine\n").unwrap();
         fs::create_dir_all(root.path().join("run/openrc")).unwrap();
         let through_all = "[for all in [facts] : [all.os.id, all.init]]";

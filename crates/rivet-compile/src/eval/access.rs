@@ -179,7 +179,7 @@ impl Evaluator<'_> {
         Ok(Map::from_iter(members).into())
     }
 
-    /// The fact or claim at `steps`. A path of plain names is followed once in a compile, however often it is evaluated.
+    /// The fact or claim at `steps`. If they are plain names, the value is kept for their next evaluation.
     pub(super) fn input_at(
         &mut self,
         root: Root,
@@ -210,7 +210,12 @@ impl Evaluator<'_> {
         frame: Frame<'_>,
         span: &Span,
     ) -> Outcome {
-        let (mut value, mut marks) = self.input_root(root, steps, span)?;
+        let first = match steps {
+            [Step::Attribute(name, _), ..] => Some(&**name),
+            [] => only.as_deref(),
+            _ => None,
+        };
+        let (mut value, mut marks) = self.input_root(root, first, span)?;
         let start = self.path.len();
         let (mut missing, mut shown_keys) = (None, 0);
         while let (Some(map), [step, rest @ ..]) = (value.as_map(), steps) {
@@ -274,21 +279,29 @@ impl Evaluator<'_> {
             ),
         };
         let last = Value::from(path[path.len() - 1].clone()).marked(marks);
-        self.suggest(missing.at(span.clone()), &last, within.keys())
+        // `within` may be only some of the facts, and the others are worth gathering for a hint alone.
+        let wants_all = root == Root::Facts && path.len() == 1 && self.is_news(span);
+        let all = self.input.filter(|_| wants_all).and_then(|input| input.facts.all().as_map());
+        self.suggest(missing.at(span.clone()), &last, all.unwrap_or(within).keys())
             .help("if some hosts lack it, give a default with `try(…, DEFAULT)`")
     }
 }
 
 impl<'p> Evaluator<'p> {
-    /// As much of `root` as `steps` can reach.
-    fn input_root(&self, root: Root, steps: &[Step], span: &Span) -> Outcome<(&'p Value, Marks)> {
+    /// As much of `root` as it takes to read its member `first`, or all of it.
+    fn input_root(
+        &self,
+        root: Root,
+        first: Option<&str>,
+        span: &Span,
+    ) -> Outcome<(&'p Value, Marks)> {
         let input = self.input()?;
-        match (root, steps) {
-            (Root::Facts, [Step::Attribute(name, _), ..]) => {
-                Ok((input.facts.holding(name), Marks::HOST))
-            }
-            (Root::Facts, _) => Ok((input.facts.all(), Marks::HOST)),
-            (Root::Trusted, _) => self
+        match root {
+            Root::Facts => Ok((
+                first.map_or_else(|| input.facts.all(), |name| input.facts.holding(name)),
+                Marks::HOST,
+            )),
+            Root::Trusted => self
                 .require_trusted(Some(span))
                 .and(input.trusted.ok_or(Error::Poisoned))
                 .map(|it| (it, Marks::NONE)),

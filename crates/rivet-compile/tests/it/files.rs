@@ -46,6 +46,7 @@ fn no_fact_can_shape_a_path() {
         "file(format(\"%s.txt\", lower(facts.slash)))",
         "file(\"${base64decode(facts.coded)}.txt\")",
         "file([for name in [facts.slash] : \"${name}.txt\"][0])",
+        "[for n in [1, 2] : [for name in [facts.slash] : n == 1 ? name : file(\"${name}.txt\")]]",
         "fileset(\".\", \"${facts.glob}.txt\")",
         "hierarchy([\"/modules/m/${facts.slash}.txt\"])",
         "asset(\"${facts.slash}.txt\")",

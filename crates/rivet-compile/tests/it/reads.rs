@@ -29,6 +29,14 @@ fn only_what_was_reached_is_recorded() {
 }
 
 #[test]
+fn a_computed_key_is_read_anew_each_time() {
+    let site = site(r#"output "x" { value = [for key in ["id", "name"] : facts.os[key]] }"#)
+        .facts(json!({"os": {"id": "a", "name": "b"}}));
+    assert_eq!(site.output("x").unwrap(), json!(["a", "b"]));
+    assert_eq!(site.try_compile().unwrap().reads.paths(), ["facts.os.id", "facts.os.name"]);
+}
+
+#[test]
 fn inputs_with_one_fingerprint_have_one_catalog() {
     fn any(random: &mut fastrand::Rng, depth: u32) -> Json {
         match random.u8(..if depth == 0 { 4 } else { 8 }) {
