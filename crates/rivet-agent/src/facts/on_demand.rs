@@ -9,32 +9,20 @@ use super::{BUILT_IN, Facts, Root, read};
 
 pub(super) struct OnDemand<'a> {
     root: Root<'a>,
-    custom: Group,
+    custom: Value,
     /// In the order of [`BUILT_IN`]. Each holds one fact, or none if that is unknown.
-    built_in: [OnceLock<Group>; BUILT_IN.len()],
+    built_in: [OnceLock<Value>; BUILT_IN.len()],
     all: OnceLock<Value>,
-}
-
-/// Some of the facts, as they were read and as the compiler takes them.
-struct Group {
-    facts: Facts,
-    value: Value,
-}
-
-impl From<Facts> for Group {
-    fn from(facts: Facts) -> Self {
-        Self { value: Value::from(&facts), facts }
-    }
 }
 
 impl<'a> OnDemand<'a> {
     pub(super) fn new(root: &'a Path, custom: Facts) -> Self {
-        let (root, custom) = (Root::new(root), custom.into());
+        let (root, custom) = (Root::new(root), Value::from(&custom));
         Self { root, custom, built_in: Default::default(), all: OnceLock::new() }
     }
 
-    fn built_in(&self, position: usize) -> &Group {
-        let gather = || Facts::from_iter(read(&BUILT_IN[position], &self.root)).into();
+    fn built_in(&self, position: usize) -> &Value {
+        let gather = || Value::from(&Facts::from_iter(read(&BUILT_IN[position], &self.root)));
         self.built_in[position].get_or_init(gather)
     }
 }
@@ -42,14 +30,13 @@ impl<'a> OnDemand<'a> {
 impl FactSource for OnDemand<'_> {
     fn all(&self) -> &Value {
         self.all.get_or_init(|| {
-            let groups = (0..BUILT_IN.len()).map(|it| self.built_in(it)).chain([&self.custom]);
-            Value::from(&groups.flat_map(|group| group.facts.clone()).collect::<Facts>())
+            Value::union((0..BUILT_IN.len()).map(|it| self.built_in(it)).chain([&self.custom]))
         })
     }
 
     fn holding(&self, name: &str) -> &Value {
         let position = BUILT_IN.iter().position(|(known, _)| *known == name);
-        &position.map_or(&self.custom, |position| self.built_in(position)).value
+        position.map_or(&self.custom, |position| self.built_in(position))
     }
 }
 

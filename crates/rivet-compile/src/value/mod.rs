@@ -119,6 +119,15 @@ impl Value {
         Some(self.as_map()?.get(key)?.clone().marked(self.marks))
     }
 
+    /// One map that shares the members of those among `values` that are maps. Of two with one key, the last is kept.
+    pub fn union<'a>(values: impl IntoIterator<Item = &'a Self>) -> Self {
+        let members = values.into_iter().flat_map(|value| {
+            let members = value.as_map().into_iter().flat_map(|map| map.iter());
+            members.map(|(key, member)| (key.clone(), member.clone().marked(value.marks)))
+        });
+        members.collect::<Map>().into()
+    }
+
     /// The elements, which lack this value's own marks: add them to one that is handed on alone.
     pub(crate) fn as_list(&self) -> Option<&List> {
         match &self.kind {
